@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data; tests that ask for it skip without it."""
+    if not os.environ.get("TSWINDEX_DATA"):
+        pytest.skip("TSWINDEX_DATA is not set")
+    return Path(os.environ["TSWINDEX_DATA"])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

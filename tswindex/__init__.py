@@ -1,0 +1,1 @@
+"""Nearest distributions under tree-sliced and exact Wasserstein distance."""

@@ -1,0 +1,81 @@
+"""The k nearest so far, as a max-heap of (distance, position) in two arrays.
+
+A heap starts full of (radius, NONE), so `distances[0]` is always the limit that an item must not
+exceed. Equal distances go to the lower position.
+"""
+
+import numpy as np
+
+from .jit import inlined, kernel
+from .measures import Array
+
+NONE = np.iinfo(np.int64).max
+"""The position of an unfilled place."""
+
+SLACK = 1 + 2.0**-36
+"""Rule an item out only if its lower bound exceeds `distances[0] * SLACK`: that covers `rounded`."""
+
+
+@kernel
+def empty(queries: int, k: int, radius: float) -> tuple[Array, Array]:
+    """The distances and positions of a heap for each query."""
+    distances, positions = np.empty((queries, k)), np.empty((queries, k), np.int64)
+    for query in range(queries):
+        for place in range(k):
+            distances[query, place], positions[query, place] = radius, NONE
+    return distances, positions
+
+
+@inlined
+def rounded(distance: float) -> float:
+    """`distance` to 41 bits, so that distances which differ only by the order of a sum are ties."""
+    split = distance * 4097.0
+    return split - (split - distance)
+
+
+@kernel
+def sink(distances: Array, positions: Array, size: int, distance: float, position: int) -> None:
+    """Replace the farthest of the first `size` entries."""
+    place = 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and _before(
+            distances, positions, child, distances[child + 1], positions[child + 1]
+        ):
+            child += 1
+        if _before(distances, positions, child, distance, position):
+            break
+        distances[place], positions[place] = distances[child], positions[child]
+        place = child
+    distances[place], positions[place] = distance, position
+
+
+@inlined
+def _before(distances: Array, positions: Array, place: int, distance: float, position: int) -> bool:
+    return distances[place] < distance or (distances[place] == distance and positions[place] < position)
+
+
+@kernel
+def push(distances: Array, positions: Array, distance: float, position: int) -> None:
+    """Keep an item if it is among the nearest. One that is infinitely far never is."""
+    if distance < np.inf:
+        distance = rounded(distance)
+        if positions[0] == NONE and distances[0] < distance <= distances[0] * SLACK:
+            distance = distances[0]  # on the radius, but for rounding
+        if not _before(distances, positions, 0, distance, position):
+            sink(distances, positions, len(distances), distance, position)
+
+
+@kernel
+def finish(distances: Array, positions: Array) -> Array:
+    """Sort each query's heap in place, nearest first, and count its filled places."""
+    counts = np.empty(len(distances), np.int64)
+    for query in range(len(distances)):
+        near, at = distances[query], positions[query]
+        counts[query] = len(near)
+        for last in range(len(near) - 1, -1, -1):
+            distance, position = near[0], at[0]
+            sink(near, at, last, near[last], at[last])
+            near[last], at[last] = distance, position
+            counts[query] -= position == NONE
+    return counts

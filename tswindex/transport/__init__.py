@@ -1,0 +1,1 @@
+"""Exact transport: solvers, lower bounds, and the search that joins them."""

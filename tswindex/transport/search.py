@@ -1,0 +1,48 @@
+"""Bound, then solve: the true nearest neighbours among stored measures."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .. import topk
+from ..measures import Array
+from .ground import Pool, Probe
+
+_POINTS_A_CALL = 20_000
+"""Compiled code returns after settling about this many stored points, so that Ctrl-C is heard."""
+
+
+def settle_seeds(
+    probe: Probe, pools: Sequence[Pool], seeds: Array, top: tuple[Array, Array], counts: Array
+) -> None:
+    """Settle the items at positions `seeds`, which come likeliest first."""
+    for pool in pools:
+        items = seeds - pool.start
+        items = items[(items >= 0) & (items < len(pool.allowed))]
+        _settle(probe, pool, items, np.zeros(len(items)), top, counts)
+
+
+def settle_rest(
+    probe: Probe, pools: Sequence[Pool], seeds: Array, top: tuple[Array, Array], counts: Array
+) -> None:
+    """Settle every allowed item but the `seeds`, so that `top` equals a brute-force scan's."""
+    for pool in pools:
+        allowed = pool.allowed.copy()
+        allowed[seeds[(seeds >= pool.start) & (seeds < pool.start + len(allowed))] - pool.start] = False
+        if waiting := np.count_nonzero(allowed):
+            items, bounds = probe.scan(replace(pool, allowed=allowed), top[0][0] * topk.SLACK)
+            counts[0] += waiting - len(items)
+            by_bound = bounds.argsort()
+            _settle(probe, pool, items[by_bound], bounds[by_bound], top, counts)
+
+
+def _settle(
+    probe: Probe, pool: Pool, items: Array, bounds: Array, top: tuple[Array, Array], counts: Array
+) -> None:
+    step = max(1, _POINTS_A_CALL * len(pool.allowed) // (len(pool.measures.weights) + 1))
+    for start in range(0, len(items), step):
+        if bounds[start] > top[0][0] * topk.SLACK:
+            counts[0] += len(items) - start
+            return
+        probe.settle(pool, items[start : start + step], bounds[start : start + step], top, counts)

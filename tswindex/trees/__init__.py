@@ -1,0 +1,1 @@
+"""The tree type, and a module for each family that builds trees."""

@@ -1,0 +1,64 @@
+"""What a family of trees provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ..measures import Array
+from .tree import Tree
+
+
+class Placement(NamedTuple):
+    """Where N points sit in n trees."""
+
+    homes: Array
+    """(N, n) int32: the node of each tree that a point hangs from."""
+    leaves: Array
+    """(N,) float64: the mean over the trees of the length of a point's own edge; 0 if it sits on its node."""
+
+
+class Forest(ABC):
+    """Grown trees, with a rule that finds any point its place in them."""
+
+    tree: Tree
+    """All the trees in one pair of arrays, with their true edge lengths."""
+    count: int
+    """How many trees there are."""
+
+    @abstractmethod
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        """Take the `arrays` of another forest. They may come from a file, so check what kernels index with."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """Everything that defines this forest."""
+
+    @abstractmethod
+    def place(self, points: Array) -> Placement:
+        """Place (N, d) `points`. One that the forest was not grown on gets a leaf of positive length."""
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """The settings of a kind of tree. Fields are plain JSON values, since an index saves them."""
+
+    name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for setting, value in vars(self).items():
+            if value is not None and (type(value) is not int or not 1 <= value <= 4096):
+                raise ValueError(f"{setting} is {value!r}; it must be a whole number from 1 to 4096")
+
+
+@dataclass(frozen=True)
+class ForestFamily(Family):
+    """A family whose trees put each point on one node."""
+
+    forest: ClassVar[type[Forest]]
+
+    @abstractmethod
+    def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
+        """Grow trees on (N, d) `points`, N >= 1, with `weights` >= 0, and place all of those points."""
