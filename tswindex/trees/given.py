@@ -1,0 +1,162 @@
+"""A tree that the user brings, as parent arrays or in Newick."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..measures import Array
+from .dendrogram import leaves_of
+from .family import Forest, ForestFamily, Placement
+from .tree import Tree
+
+
+class GivenForest(Forest):
+    """One tree, with no place for further points."""
+
+    count = 1
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self.tree = Tree(arrays["parent"], arrays["length"])
+
+    def arrays(self) -> dict[str, Array]:
+        return {"parent": self.tree.parent, "length": self.tree.length}
+
+    def place(self, points: Array) -> Placement:
+        if len(points):
+            raise ValueError(
+                "a given tree has no place for new points; "
+                "it needs a fixed support, as Histograms and Phylogeny have"
+            )
+        return Placement(np.empty((0, 1), np.int32), np.empty(0))
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class GivenTree(ForestFamily):
+    """Node i hangs from `parent[i]` by an edge of `length[i]`; the one root has parent −1, and no edge.
+
+    Point i of the support sits on `nodes[i]`, by default on the i-th leaf, and may be called `names[i]`.
+
+    >>> GivenTree.from_newick("((A:1,B:2):3,C:4);").names
+    ['A', 'B', 'C']
+    """
+
+    parent: Array
+    length: Array
+    nodes: Array
+    names: list[str] | None
+
+    name = "given"
+    forest = GivenForest
+
+    def __init__(
+        self,
+        parent: ArrayLike,
+        length: ArrayLike,
+        nodes: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        tree = Tree(parent, length)
+        if (roots := np.count_nonzero(tree.parent < 0)) != 1:
+            raise ValueError(f"parent has {roots} entries of -1; a tree has one root")
+        seats = leaves_of(tree) if nodes is None else np.asarray(nodes)
+        if seats.ndim != 1 or seats.dtype.kind not in "iu":
+            raise ValueError(
+                f"nodes is {seats.dtype} of shape {seats.shape}; it must be a list of whole numbers"
+            )
+        for point in np.flatnonzero((seats < 0) | (seats >= len(tree)))[:1]:
+            raise ValueError(f"nodes[{point}] is {seats[point]}; the tree has nodes 0 to {len(tree) - 1}")
+        if names is not None and len(names) != len(seats):
+            raise ValueError(f"there are {len(names)} names for {len(seats)} points")
+        vars(self).update(
+            parent=tree.parent,
+            length=tree.length,
+            nodes=seats.astype(np.int32),
+            names=None if names is None else [str(name) for name in names],
+        )
+
+    @classmethod
+    def from_newick(cls, newick: str | os.PathLike[str]) -> "GivenTree":
+        """Read Newick text, or the file at a path. The points are the tips, from left to right.
+
+        Names are kept as written, underscores too; a tip without one is "". Only the root needs no length.
+        """
+        is_text = isinstance(newick, str) and (
+            newick.rstrip().endswith(";") or newick.lstrip().startswith("(")
+        )
+        root = _parse(str(newick) if is_text else Path(newick).read_text("utf-8-sig"))
+        parent: list[int] = []
+        length, names, stack = [], [], [(root, -1)]
+        while stack:
+            node, above = stack.pop()
+            if above >= 0 and (node.edge_length is None or not 0 <= node.edge_length < np.inf):
+                found = (
+                    "no branch length" if node.edge_length is None else f"branch length {node.edge_length}"
+                )
+                raise ValueError(f"{_describe(node)} has {found}; it needs one that is finite and >= 0")
+            stack.extend((child, len(parent)) for child in reversed(node.children))
+            parent.append(above)
+            length.append(node.edge_length or 0.0)
+            if not node.children:
+                names.append(_label(node))
+        return cls(parent, length, names=names)
+
+    def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
+        if len(points) != len(self.nodes):
+            raise ValueError(
+                f"the given tree seats {len(self.nodes)} points, not {len(points)}; it needs a fixed support "
+                "with a point for each of its `nodes`, as Histograms and Phylogeny have"
+            )
+        return GivenForest(vars(self)), Placement(self.nodes[:, None].copy(), np.zeros(len(points)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GivenTree) and all(
+            np.array_equal(value, vars(other)[field]) for field, value in vars(self).items()
+        )
+
+    def __hash__(self) -> int:
+        return hash((len(self.parent), len(self.nodes)))
+
+    def __repr__(self) -> str:
+        return f"GivenTree({len(self.parent)} nodes, {len(self.nodes)} points)"
+
+
+_QUOTED_OR_FILLER = re.compile(r"'((?:[^']|'')*)'|\[[^\]]*\]|\s+(?=[(),:;\[])|(?<=[(),:;\]])\s+")
+
+
+def _parse(text: str) -> Any:
+    """The root, from treeswift, which is spared what it misreads: layout, comments and doubled quotes."""
+    from treeswift import read_tree_newick
+
+    plain = _QUOTED_OR_FILLER.sub(
+        lambda m: "'" + m[1].replace("''", "\0") + "'" if m[1] else "", text
+    ).strip()
+    problem = f"{text[:60]!r} is not one Newick tree, with balanced brackets and a final ';'"
+    if not plain.endswith(";"):
+        raise ValueError(problem)
+    try:
+        return read_tree_newick(plain.replace("\n", " ")).root
+    except RuntimeError:
+        raise ValueError(problem) from None
+
+
+def _label(node: Any) -> str:
+    return (node.label or "").replace("\0", "'")
+
+
+def _describe(node: Any) -> str:
+    """A node by its label, if it has one, and an inner node by its outermost tips too."""
+    if not node.children:
+        return f"tip {_label(node)!r}"
+    first = last = node
+    while first.children:
+        first = first.children[0]
+    while last.children:
+        last = last.children[-1]
+    called = f"node {_label(node)!r}" if node.label else "the node"
+    return f"{called} above tips {_label(first)!r} to {_label(last)!r}"

@@ -1,0 +1,94 @@
+"""Single linkage as Carlsson and Mémoli (2010) define it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..measures import Array
+from .boruvka import link_by_boxes
+from .dendrogram import tree_from_line
+from .family import Forest, ForestFamily, Placement
+from .partition import checked_points
+from .products import Sieve, link_by_products
+from .tree import Tree
+
+FEW_AXES = 6
+"""Up to this dimension a k-d tree finds neighbours; beyond it the time is quadratic in the points."""
+
+MAX_POINTS_IN_FEW_AXES = 1_000_000
+MAX_POINTS = 100_000
+MAX_COORDINATE = 1e150
+"""Squares of larger numbers could overflow."""
+
+
+class LinkageForest(Forest):
+    """One dendrogram, whose leaf i is `points[i]`."""
+
+    count = 1
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self.tree = Tree(arrays["parent"], arrays["length"])
+        self.points = np.array(arrays["points"], np.float64, order="C")
+        if self.points.ndim != 2 or not 0 < len(self.points) <= len(self.tree):
+            raise ValueError(
+                f"a dendrogram of {len(self.tree)} nodes has points of shape {self.points.shape}"
+            )
+
+    def arrays(self) -> dict[str, Array]:
+        return {"parent": self.tree.parent, "length": self.tree.length, "points": self.points}
+
+    @cached_property
+    def _nearest(self) -> Callable[[Array], Array]:
+        if self.points.shape[1] > FEW_AXES:
+            return Sieve(self.points).nearest
+        from scipy.spatial import KDTree
+
+        boxes = KDTree(self.points)
+        return lambda points: boxes.query(points)[1]
+
+    def place(self, points: Array) -> Placement:
+        """Hang each point from the nearest one that the tree was grown on, by the distance between them."""
+        points = checked_points(points, self.points.shape[1])
+        _check_size(points)
+        homes = self._nearest(points)
+        return Placement(homes.astype(np.int32)[:, None], np.linalg.norm(points - self.points[homes], axis=1))
+
+
+@dataclass(frozen=True)
+class SingleLinkage(ForestFamily):
+    """The one tree whose path length is the maximal subdominant ultrametric of the Euclidean distance d,
+
+        u(x, y) = min over chains x = x₀, x₁, …, x_k = y of max_i d(x_i, x_{i+1}).
+
+    Clusters at equal distance merge at once, and neither the seed nor the order of the points matters. On the
+    points that it was grown on, u ≤ d, so TW ≤ W₁; and it is stable: max |u − u′| ≤ max |d − d′|.
+
+    Memory is linear in the points. The limit is 1,000,000 of them in up to 6 dimensions, and 100,000 in more.
+    """
+
+    name = "single-linkage"
+    forest = LinkageForest
+
+    def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
+        size, axes = points.shape
+        link, limit = (
+            (link_by_boxes, MAX_POINTS_IN_FEW_AXES) if axes <= FEW_AXES else (link_by_products, MAX_POINTS)
+        )
+        if size > limit:
+            raise ValueError(
+                f"single linkage takes at most {limit:,} points in {axes} dimensions, not {size:,}; "
+                "fit on a smaller sample or choose other trees"
+            )
+        _check_size(points)
+        distinct, homes = np.unique(np.asarray(points, np.float64), axis=0, return_inverse=True)
+        order, squared_gaps = link(np.ascontiguousarray(distinct))
+        tree = tree_from_line(order, np.sqrt(squared_gaps))
+        forest = LinkageForest({"parent": tree.parent, "length": tree.length, "points": distinct})
+        return forest, Placement(homes.astype(np.int32).reshape(size, 1), np.zeros(size))
+
+
+def _check_size(points: Array) -> None:
+    if not (largest := float(np.abs(points).max(initial=0))) <= MAX_COORDINATE:
+        raise ValueError(f"a coordinate has size {largest}; single linkage takes at most {MAX_COORDINATE}")

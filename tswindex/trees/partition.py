@@ -1,0 +1,216 @@
+"""The partition trees of Le et al. (2019), Algorithm 1: a random cube, halved along every axis."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..jit import inlined, kernel
+from ..measures import Array
+from .family import Forest, ForestFamily, Placement
+from .tree import Tree
+
+MAX_DEPTH = 48
+"""Finer cells than this would be below the precision of a coordinate."""
+
+_FEW_AXES = 4
+"""Up to this dimension, a cell that is split keeps its empty halves too, as leaves."""
+
+_GAP = 8
+"""Far outliers are this many times farther from the middle than the rest."""
+
+
+class PartitionForest(Forest):
+    """Cells level by level, the roots first; the children of a cell are adjacent and sorted by code.
+
+    A cell's code is Σ `salts[axis]` over the axes on which it is the upper half of its parent. The first 63
+    salts are the powers of two; any others are random, so two siblings share a code with probability 2⁻⁶⁴.
+    """
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self.tree = Tree(arrays["parent"], arrays["length"])
+        self.corners = np.array(arrays["corners"], np.float64, order="C")
+        self.codes, self.salts = np.array(arrays["codes"], np.int64), np.array(arrays["salts"], np.int64)
+        self.side, self.depth = float(arrays["side"].item()), int(arrays["depth"].item())
+        self.count = int(np.count_nonzero(self.tree.parent < 0))
+        if (
+            (np.diff(self.tree.parent) < 0).any()
+            or self.codes.shape != self.tree.parent.shape
+            or self.corners.shape != (self.count, self.salts.size)
+            or not (self.salts.ndim == 1 and 1 <= self.depth <= MAX_DEPTH and 0 < self.side < np.inf)
+        ):
+            raise ValueError("the arrays of the partition trees do not fit together")
+        self._children = self.tree.parent.searchsorted(np.arange(len(self.tree) + 1))
+
+    def arrays(self) -> dict[str, Array]:
+        return {
+            "parent": self.tree.parent,
+            "length": self.tree.length,
+            "corners": self.corners,
+            "codes": self.codes,
+            "salts": self.salts,
+            "side": np.array([self.side]),
+            "depth": np.array([self.depth]),
+        }
+
+    def place(self, points: Array) -> Placement:
+        """Hang each point from its deepest stored cell.
+
+        Its leaf is the rest of a path that halves for ever, which is half the diagonal of that cell, plus its
+        distance to the cube.
+        """
+        points = checked_points(points, len(self.salts))
+        return Placement(
+            *_descend(points, self.corners, self.side, self.depth, self.salts, self._children, self.codes)
+        )
+
+
+@dataclass(frozen=True)
+class PartitionTrees(ForestFamily):
+    """`slices` randomly shifted cubes of side β, twice the extent of the data, each halved `depth` times.
+
+    Edges join the centres of cells, and every point descends to the full depth H, so in d dimensions
+
+        W₁ ≤ TW + β √d / 2^H.
+
+    Only occupied cells are split. Far outliers, up to one point in a hundred, do not count toward the extent:
+    they hang from the nearest cell by their distance to the cube, which keeps the bound.
+    """
+
+    slices: int = 12
+    depth: int = 6
+
+    name = "partition"
+    forest = PartitionForest
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.depth > MAX_DEPTH:
+            raise ValueError(f"depth is {self.depth}; partition trees have at most {MAX_DEPTH} levels")
+
+    def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
+        points = np.ascontiguousarray(points, np.float64)
+        axes = points.shape[1]
+        low, extent = _bounding_cube(points)
+        corners, side = low - extent * rng.random((self.slices, axes)), 2 * extent
+        salts = rng.integers(-(2**63), 2**63, axes)
+        salts[:63] = 1 << np.arange(min(axes, 63))
+
+        roots = np.full(self.slices, -1)
+        parents, codes, lengths = [roots], [np.zeros_like(roots)], [np.zeros(self.slices)]
+        homes, size = np.tile(np.arange(self.slices), len(points)), self.slices
+        for level in range(1, self.depth + 1):
+            halves, outside = _halves(points, corners, side, level, salts)
+            if axes <= _FEW_AXES:
+                parent, code, child = _all_children(homes, halves, 2**axes)
+            else:
+                parent, code, child = _occupied_children(homes, halves)
+            homes, size = size + child, size + len(parent)
+            parents.append(parent)
+            codes.append(code)
+            lengths.append(np.full(len(parent), np.sqrt(axes) * side / 2 ** (level + 1)))
+
+        cells = {"parent": parents, "length": lengths, "codes": codes}
+        cubes = {"corners": corners, "salts": salts, "side": np.array(side), "depth": np.array(self.depth)}
+        forest = PartitionForest({key: np.concatenate(parts) for key, parts in cells.items()} | cubes)
+        return forest, Placement(homes.astype(np.int32).reshape(-1, self.slices), outside)
+
+
+def checked_points(points: Array, axes: int) -> Array:
+    """`points` as kernels take them, if they have the dimension that the trees were grown in."""
+    if points.ndim != 2 or points.shape[1] != axes:
+        raise ValueError(f"the points have shape {points.shape}; the trees were grown in {axes} dimensions")
+    return np.ascontiguousarray(points, np.float64)
+
+
+def _bounding_cube(points: Array) -> tuple[Array, float]:
+    """The low corner and the side of a cube around all but the far outliers."""
+    radii = np.abs(points - np.median(points[:: len(points) // 2000 + 1], axis=0)).max(axis=1)
+    farthest = np.sort(radii)[-(len(points) // 100 + 2) :]
+    for before in np.flatnonzero((farthest[1:] > _GAP * farthest[:-1]) & (farthest[:-1] > 0))[:1]:
+        points = points[radii <= farthest[before]]
+    return points.min(axis=0), float(np.ptp(points, axis=0).max()) or 1.0
+
+
+def _all_children(homes: Array, halves: Array, fan: int) -> tuple[Array, Array, Array]:
+    """The parent and code of all `fan` children of each occupied cell, and which child each point is in."""
+    occupied = np.bincount(homes) > 0
+    parents = np.flatnonzero(occupied)
+    return (
+        parents.repeat(fan),
+        np.tile(np.arange(fan), len(parents)),
+        (occupied.cumsum() - 1)[homes] * fan + halves,
+    )
+
+
+def _occupied_children(homes: Array, halves: Array) -> tuple[Array, Array, Array]:
+    """The parent and code of each child that holds a point, and which child each point is in."""
+    codes, ranks = np.unique(halves, return_inverse=True)
+    pairs, child = np.unique(homes * len(codes) + ranks, return_inverse=True)
+    return pairs // len(codes), codes[pairs % len(codes)], child
+
+
+@inlined
+def _locate(points: Array, point: int, corners: Array, tree: int, side: float, cell: Array) -> float:
+    """Write the nearest cell of depth `MAX_DEPTH` to `cell`, and return the distance to the cube."""
+    outside, scale = 0.0, 2.0**MAX_DEPTH / side
+    for axis in range(len(cell)):
+        offset = points[point, axis] - corners[tree, axis]
+        inside = min(max(offset, 0.0), side)
+        cell[axis] = min(int(inside * scale), 2**MAX_DEPTH - 1)
+        if inside != offset:
+            outside = np.hypot(outside, offset - inside)
+    return outside
+
+
+@inlined
+def _code(cell: Array, level: int, salts: Array) -> int:
+    code = 0
+    for axis in range(len(cell)):
+        code += salts[axis] & -((cell[axis] >> (MAX_DEPTH - level)) & 1)
+    return code
+
+
+@kernel
+def _halves(points: Array, corners: Array, side: float, level: int, salts: Array) -> tuple[Array, Array]:
+    """The code at `level` for each point and tree, flat; and each point's mean distance to the cubes."""
+    count, cell = len(corners), np.empty(len(salts), np.int64)
+    codes, outside = np.empty(len(points) * count, np.int64), np.zeros(len(points))
+    for point in range(len(points)):
+        for tree in range(count):
+            outside[point] += _locate(points, point, corners, tree, side, cell) / count
+            codes[point * count + tree] = _code(cell, level, salts)
+    return codes, outside
+
+
+@inlined
+def _find(codes: Array, start: int, stop: int, code: int) -> int:
+    """Where `code` is in the sorted `codes[start:stop]`, or −1."""
+    if 0 <= code < stop - start and codes[start + code] == code:
+        return start + code
+    while start < stop:
+        middle = (start + stop) // 2
+        if codes[middle] == code:
+            return middle
+        start, stop = (middle + 1, stop) if codes[middle] < code else (start, middle)
+    return -1
+
+
+@kernel
+def _descend(
+    points: Array, corners: Array, side: float, depth: int, salts: Array, children: Array, codes: Array
+) -> tuple[Array, Array]:
+    count, cell = len(corners), np.empty(len(salts), np.int64)
+    homes, leaves = np.empty((len(points), count), np.int32), np.zeros(len(points))
+    for point in range(len(points)):
+        for tree in range(count):
+            outside = _locate(points, point, corners, tree, side, cell)
+            node, rest = tree, np.sqrt(len(cell)) * side / 2
+            for level in range(1, depth + 1):
+                child = _find(codes, children[node], children[node + 1], _code(cell, level, salts))
+                if child < 0:
+                    break
+                node, rest = child, rest / 2
+            homes[point, tree] = node
+            leaves[point] += (outside + rest) / count
+    return homes, leaves
