@@ -1,5 +1,6 @@
 """Opening a file, a gzipped file or standard input, as bytes or as numbered lines."""
 
+import fnmatch
 import gzip
 import io
 import os
@@ -60,11 +61,16 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def numbered_lines(path: PathLike, encoding: str = ENCODING) -> Iterator[tuple[int, str]]:
-    """Each line with its number from 1. Every kind of line end becomes `\\n`."""
-    number = 0
+    """Each line of a file with its number from 1. Every kind of line end becomes `\\n`."""
     with open_bytes(path) as stream:
-        # Undecodable bytes pass as lone surrogates, so that the fault is found on its own line.
-        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        yield from decoded_lines(stream, path, encoding)
+
+
+def decoded_lines(stream: IO[bytes], path: PathLike, encoding: str) -> Iterator[tuple[int, str]]:
+    """`numbered_lines` of a file that is already open."""
+    number = 0
+    # Undecodable bytes pass as lone surrogates, so that the fault is found on its own line.
+    with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
         try:
             for number, line in enumerate(text, 1):
                 if "\0" in line:
@@ -75,8 +81,24 @@ def numbered_lines(path: PathLike, encoding: str = ENCODING) -> Iterator[tuple[i
         except UnicodeError as error:
             number += not isinstance(error, UnicodeEncodeError)
             raise FormatError(place(path, number), _not_text(encoding)) from None
-        finally:
-            text.detach()
+
+
+def read_text(path: PathLike, encoding: str = ENCODING) -> str:
+    """The whole text of a file."""
+    return "".join(line for _, line in numbered_lines(path, encoding))
+
+
+def files_under(folder: PathLike, pattern: str = "*") -> list[str]:
+    """The files at any depth whose names match `pattern`, sorted, without hidden files and folders."""
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=_raise):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in fnmatch.filter(names, pattern) if not name.startswith(".")]
+    return [path.as_posix() for path in sorted(found) if path.is_file()]
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 def _not_text(encoding: str) -> str:

@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 
 from .files import FormatError, PathLike, open_bytes, place, suffix
+from .numbers import is_number
 
 _BLOCK_LINES = 4096
 _BLOCK_BYTES = 1 << 22
@@ -92,18 +93,10 @@ def _one_line(line: bytes, dimension: int, where: str) -> _Block:
             vector = np.array([float(number) for number in numbers], "<f4")
     except ValueError as error:
         raise FormatError(where, f"{error!s:.80} (a binary file's name must end in .bin)") from None
-    if len(vector) != dimension or (b" " in word and _is_number(word.split()[-1])):
+    if len(vector) != dimension or (b" " in word and is_number(word.split()[-1])):
         raise FormatError(where, f"expected a word and {dimension} numbers, found {len(line.split())} fields")
     _check_finite([word], vector[None], where)
     return [word], vector.tobytes()
-
-
-def _is_number(field: bytes) -> bool:
-    try:
-        float(field)
-    except ValueError:
-        return False
-    return True
 
 
 def _check_finite(words: list[bytes], vectors: np.ndarray, where: str) -> None:
