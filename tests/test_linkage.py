@@ -36,7 +36,7 @@ def ultrametric(points):
     return ultrametric_from_tree(forest.tree)[np.ix_(placement.homes[:, 0], placement.homes[:, 0])]
 
 
-@pytest.mark.parametrize("axes", [1, 2, 6, 7, 40])
+@pytest.mark.parametrize("axes", [1, 2, 8, 9, 40])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_matches_scipy_in_any_input_order(shape, axes, rng):
     points = SHAPES[shape](rng, (700, axes))

@@ -14,7 +14,7 @@ from .partition import checked_points
 from .products import Sieve, link_by_products
 from .tree import Tree
 
-FEW_AXES = 6
+FEW_AXES = 8
 """Up to this dimension a k-d tree finds neighbours; beyond it the time is quadratic in the points."""
 
 MAX_POINTS_IN_FEW_AXES = 1_000_000
@@ -65,7 +65,7 @@ class SingleLinkage(ForestFamily):
     Clusters at equal distance merge at once, and neither the seed nor the order of the points matters. On the
     points that it was grown on, u ≤ d, so TW ≤ W₁; and it is stable: max |u − u′| ≤ max |d − d′|.
 
-    Memory is linear in the points. The limit is 1,000,000 of them in up to 6 dimensions, and 100,000 in more.
+    Memory is linear in the points. The limit is 1,000,000 of them in up to 8 dimensions, and 100,000 in more.
     """
 
     name = "single-linkage"

@@ -93,7 +93,7 @@ class PartitionTrees(ForestFamily):
         axes = points.shape[1]
         low, extent = _bounding_cube(points)
         corners, side = low - extent * rng.random((self.slices, axes)), 2 * extent
-        salts = rng.integers(-(2**63), 2**63, axes)
+        salts = rng.integers(-(2**63), 2**63, (axes,))
         salts[:63] = 1 << np.arange(min(axes, 63))
 
         roots = np.full(self.slices, -1)
@@ -111,7 +111,12 @@ class PartitionTrees(ForestFamily):
             lengths.append(np.full(len(parent), np.sqrt(axes) * side / 2 ** (level + 1)))
 
         cells = {"parent": parents, "length": lengths, "codes": codes}
-        cubes = {"corners": corners, "salts": salts, "side": np.array(side), "depth": np.array(self.depth)}
+        cubes: dict[str, Array] = {
+            "corners": corners,
+            "salts": salts,
+            "side": np.array(side),
+            "depth": np.array(self.depth),
+        }
         forest = PartitionForest({key: np.concatenate(parts) for key, parts in cells.items()} | cubes)
         return forest, Placement(homes.astype(np.int32).reshape(-1, self.slices), outside)
 
