@@ -1,0 +1,121 @@
+"""The finite points of a diagram as a table, and what it costs to match them.
+
+With δ the distance to the diagonal, matching x with z rather than sending both there gains
+δ_x^p + δ_z^p − d(x, z)^p. Costs are in units of scale^p, so that no order or size of number overflows.
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import inlined, kernel
+from ..measures import Array
+from ..simd import fma, load, maximum, splat, sqrt, store
+
+LANES = 8
+
+BIRTH, DEATH, HEIGHT, MASS, INDEX, COST, DUAL, SPARE, FIELDS = range(9)
+"""The rows of a table. HEIGHT is δ, COST its power, INDEX the point's row in its batch."""
+
+CAP = 2.0
+"""No point pays more to reach the diagonal. That lowers every optimum, and changes none that is under CAP."""
+
+Metric = tuple[float, float, float]
+"""The ground norm, the order, and 1 / scale."""
+
+
+@inlined
+def power(value: float, order: float) -> float:
+    return value if order == 1 else value * value if order == 2 else value**order
+
+
+@inlined
+def length(across: float, up: float, norm: float) -> float:
+    """The norm of a vector of the plane."""
+    across, up = abs(across), abs(up)
+    return math.hypot(across, up) if norm == 2 else across + up if norm == 1 else max(across, up)
+
+
+@inlined
+def slope(norm: float) -> float:
+    """δ / |death − birth|."""
+    return math.sqrt(0.5) if norm == 2 else 1.0 if norm == 1 else 0.5
+
+
+@kernel
+def by_persistence(points: Array, start: int, stop: int) -> Array:
+    """Rows `start` to `stop`, the most persistent first. A stable merge sort."""
+    count = stop - start
+    keys, rows, merged = np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64)
+    ordered = True
+    for i in range(count):
+        keys[i], rows[i] = abs(points[start + i, 1] - points[start + i, 0]), i
+        ordered &= i == 0 or keys[i] <= keys[i - 1]
+    run = count if ordered else 1
+    while run < count:
+        for low in range(0, count, 2 * run):
+            middle, high = min(low + run, count), min(low + 2 * run, count)
+            i, j = low, middle
+            for place in range(low, high):
+                left, right = rows[i], rows[min(j, high - 1)]
+                first = (j == high) | ((i < middle) & (keys[left] >= keys[right]))
+                merged[place] = left if first else right
+                i, j = i + first, j + 1 - first
+        rows, merged, run = merged, rows, 2 * run
+    for i in range(count):
+        rows[i] += start
+    return rows
+
+
+@kernel
+def tabulate(points: Array, weights: Array, start: int, stop: int, norm: float) -> Array:
+    """A column for each point, the most persistent first, then at least one of zeros to fill a vector."""
+    rows = by_persistence(points, start, stop)
+    table = np.empty((FIELDS, (len(rows) // LANES + 1) * LANES))
+    for field in range(FIELDS):
+        store(table, (field + 1) * table.shape[1] - LANES, splat(0.0))
+    for i in range(len(rows)):
+        birth, death = points[rows[i], 0], points[rows[i], 1]
+        table[BIRTH, i], table[DEATH, i], table[HEIGHT, i] = birth, death, abs(death - birth) * slope(norm)
+        table[MASS, i], table[INDEX, i] = weights[rows[i]], rows[i]
+    return table
+
+
+@inlined
+def size(table: Array) -> int:
+    """The number of points in a table."""
+    count = table.shape[1] - LANES
+    while table[MASS, count] > 0:
+        count += 1
+    return int(count)
+
+
+@inlined
+def cost(distance: float, metric: Metric) -> float:
+    return min(power(distance * metric[2], metric[1]), CAP)
+
+
+@kernel
+def fill_gains(x: Array, i: int, z: Array, metric: Metric, gains: Array) -> None:
+    """Write the gain of point i of `x` with each column of `z` into `gains`."""
+    norm, order, shrink = metric
+    width = z.shape[1]
+    birth, death, own = splat(x[BIRTH, i]), splat(x[DEATH, i]), splat(x[COST, i])
+    factor, zero = splat(shrink), splat(0.0)
+    for j in range(0, width, LANES):
+        across = (load(z, BIRTH * width + j) - birth) * factor
+        up = (load(z, DEATH * width + j) - death) * factor
+        if norm == 2:
+            paid = fma(across, across, up * up)
+            if order != 2:
+                paid = sqrt(paid)
+        else:
+            across, up = maximum(across, zero - across), maximum(up, zero - up)
+            paid = across + up if norm == 1 else maximum(across, up)
+            if order == 2:
+                paid = paid * paid
+        store(gains, j, own + load(z, COST * width + j) - paid if order == 1 or order == 2 else paid)
+    if order != 1 and order != 2:
+        for j in range(width):
+            near = gains[j] < (x[HEIGHT, i] + z[HEIGHT, j]) * shrink
+            gains[j] = x[COST, i] + z[COST, j] - gains[j] ** order if near else 0.0
