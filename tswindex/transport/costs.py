@@ -1,0 +1,82 @@
+"""Euclidean costs between two sets of points, from coordinate differences in float64."""
+
+from typing import Any
+
+import numpy as np
+
+from ..jit import inlined, kernel
+from ..measures import Array
+from ..simd import fma, load, splat, store
+
+MAX_ORDER = 32
+"""Up to this order, float64 holds the cost of every distance above 2⁻⁶⁰ of the largest."""
+
+_PANEL = 16
+"""Columns computed together: two vectors."""
+
+_BAND = 64
+"""Rows that stay in the cache while the panels pass."""
+
+
+@kernel
+def cost_matrix(x: Array, y: Array, order: float) -> tuple[Array, float]:
+    """cost[i, j] = (‖x_i − y_j‖₂ / unit) ** order, and the unit, so that W = unit · optimum ** (1 / order).
+
+    Distances are 0 or between 1e-150 and 1e150. The unit is 1 up to order 2. Above, it puts the largest
+    cost at 2⁹⁰⁰, which leaves the most room for small ones.
+    """
+    cost, unit = _squared_distances(x, y), 1.0
+    if order == 1:
+        for entry in range(len(cost)):
+            cost[entry] = np.sqrt(cost[entry])
+    elif order != 2:
+        if order > 2:
+            largest = 1e-300
+            for square in cost:
+                largest = max(largest, square)
+            unit = np.sqrt(largest) * 2.0 ** (-900 / order)
+        for entry in range(len(cost)):
+            cost[entry] = (np.sqrt(cost[entry]) / unit) ** order
+    return cost.reshape((len(x), len(y))), unit
+
+
+@inlined
+def _squared_distances(x: Array, y: Array) -> Array:
+    """‖x_i − y_j‖², flat. The last panel runs over into later rows, so it is written first."""
+    n, (m, d) = len(x), y.shape
+    panels = np.empty(((m + _PANEL - 1) // _PANEL, d, _PANEL))
+    for panel in range(len(panels)):
+        for lane in range(_PANEL):
+            j = min(panel * _PANEL + lane, m - 1)
+            for axis in range(d):
+                panels[panel, axis, lane] = y[j, axis]
+    squares = np.empty(n * m + _PANEL)
+    for band in range(0, n, _BAND):
+        for panel in range(len(panels) - 1, -1, -1):
+            for row in range(band, min(band + _BAND, n), 4):
+                _tile(x, row, panels, panel, squares, m)
+    return squares[: n * m]
+
+
+@inlined
+def _tile(x: Array, row: int, panels: Array, panel: int, squares: Array, m: int) -> None:
+    """Four rows against one panel, summed in registers."""
+    n, d = x.shape
+    i0, i1, i2, i3 = row, min(row + 1, n - 1), min(row + 2, n - 1), min(row + 3, n - 1)
+    s0 = s1 = s2 = s3 = (splat(0.0), splat(0.0))
+    for axis in range(d):
+        at = (panel * d + axis) * _PANEL
+        left, right = load(panels, at), load(panels, at + 8)
+        s0 = _add_squares(s0, left, right, x[np.uint64(i0), axis])
+        s1 = _add_squares(s1, left, right, x[np.uint64(i1), axis])
+        s2 = _add_squares(s2, left, right, x[np.uint64(i2), axis])
+        s3 = _add_squares(s3, left, right, x[np.uint64(i3), axis])
+    for i, sums in ((i0, s0), (i1, s1), (i2, s2), (i3, s3)):
+        store(squares, i * m + panel * _PANEL, sums[0])
+        store(squares, i * m + panel * _PANEL + 8, sums[1])
+
+
+@inlined
+def _add_squares(sums: Any, left: Any, right: Any, coordinate: float) -> Any:
+    left, right = left - splat(coordinate), right - splat(coordinate)
+    return fma(left, left, sums[0]), fma(right, right, sums[1])
