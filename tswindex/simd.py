@@ -93,6 +93,19 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def splat4(typing: Any, array: Any, index: Any) -> Any:
+    """The four bytes from `array.flat[index]` on, repeated to fill a vector."""
+    vector = Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        four = ir.VectorType(ir.IntType(32), 1)
+        value = builder.load(_address(context, builder, array, args[0], args[1], four), align=1, typ=four)
+        return builder.bitcast(_pick(builder, value, [0] * (BYTES // 4)), context.get_value_type(vector))
+
+    return vector(array, types.intp), emit
+
+
+@intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """`value` in every lane."""
     vector = Vector(value)
@@ -129,6 +142,10 @@ def view(typing: Any, vector: Any, dtype: Any) -> Any:
     return result(vector, dtype), lambda c, builder, s, args: builder.bitcast(
         args[0], c.get_value_type(result)
     )
+
+
+reinterpret = view
+"""`view` as an attribute of this module: numba takes every `x.view` for the array method."""
 
 
 def _lanewise(build: Callable[..., Any]) -> Any:
@@ -250,3 +267,53 @@ def sad(typing: Any, sums: Any, a: Any, b: Any) -> Any:
         )
 
     return Vector(types.int64)(sums, a, b), emit
+
+
+@intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    """The square root of each lane."""
+    name = f"llvm.sqrt.{_suffix(vector)}"
+    return vector(vector), lambda context, builder, signature, args: _call(builder, name, args[0].type, *args)
+
+
+@intrinsic
+def lookup(typing: Any, array: Any, indices: Any) -> Any:
+    """`array.flat[i]` for each lane i of an unsigned vector."""
+    vector = Vector(array.dtype, indices.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = ir.Constant(context.get_value_type(vector), None)
+        for lane in map(cgutils.int32_t, range(vector.lanes)):
+            index = builder.zext(builder.extract_element(args[1], lane), cgutils.intp_t)
+            address = _address(context, builder, array, args[0], index, result.type.element)
+            result = builder.insert_element(result, builder.load(address, typ=result.type.element), lane)
+        return result
+
+    return vector(array, indices), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Begin to bring `array.flat[index]` into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, array, args[0], args[1], ir.IntType(8))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(cgutils.int32_t, (0, 3, 1)))
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def fence(typing: Any) -> Any:
+    """Between two writes, or two reads, keeps their order as other threads see it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.fence("acq_rel")
+
+    return types.void(), emit
+
+
+@intrinsic
+def trailing_zeros(typing: Any, bits: Any) -> Any:
+    """The number of the lowest set bit of a uint64."""
+    return types.int64(types.uint64), lambda context, builder, s, args: builder.cttz(args[0], cgutils.true_bit)

@@ -67,15 +67,29 @@ def push(distances: Array, positions: Array, distance: float, position: int) -> 
 
 
 @kernel
+def sort(distances: Array, positions: Array, size: int) -> None:
+    """Put the first `size` entries in order, nearest first."""
+    for last in range(1, size):
+        place, distance, position = last, distances[last], positions[last]
+        while place and _before(distances, positions, (place - 1) // 2, distance, position):
+            above = (place - 1) // 2
+            distances[place], positions[place], place = distances[above], positions[above], above
+        distances[place], positions[place] = distance, position
+    for last in range(size - 1, 0, -1):
+        distance, position = distances[0], positions[0]
+        sink(distances, positions, last, distances[last], positions[last])
+        distances[last], positions[last] = distance, position
+
+
+@kernel
 def finish(distances: Array, positions: Array) -> Array:
-    """Sort each query's heap in place, nearest first, and count its filled places."""
+    """Move each query's hits to the front of its heap, nearest first, and count them."""
     counts = np.empty(len(distances), np.int64)
     for query in range(len(distances)):
-        near, at = distances[query], positions[query]
-        counts[query] = len(near)
-        for last in range(len(near) - 1, -1, -1):
-            distance, position = near[0], at[0]
-            sink(near, at, last, near[last], at[last])
-            near[last], at[last] = distance, position
-            counts[query] -= position == NONE
+        near, at, count = distances[query], positions[query], 0
+        for place in range(len(near)):
+            near[count], at[count] = near[place], at[place]
+            count += at[count] != NONE
+        sort(near, at, count)
+        counts[query] = count
     return counts

@@ -1,0 +1,65 @@
+"""What an index needs of its trees."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from .. import topk
+from ..measures import Array, Measures
+from ..rows import Rows
+from ..storage import Parts
+
+
+class Embedding(ABC):
+    """φ(μ) = (length_e · μ(below e) / n) over the edges e of n trees, so that TSW(μ, ν) = ‖φ(μ) − φ(ν)‖₁.
+
+    It is immutable, and a measure's row does not depend on the batch that it comes in.
+    """
+
+    count: int
+    """How many trees there are."""
+
+    @abstractmethod
+    def rows(self, measures: Measures) -> Rows:
+        """φ of each measure."""
+
+    @abstractmethod
+    def parts(self) -> Parts:
+        """What `Space.load_embedding` needs. Bundles that did not change are the same objects."""
+
+    def recheck(
+        self,
+        queries: Measures,
+        rows: Rows,
+        stored: Measures,
+        start: int,
+        top: tuple[Array, Array],
+        offsets: Array,
+        items: Array,
+        bounds: Array,
+    ) -> None:
+        """Push into `top` the exact distances from `queries`, whose φ is `rows`, to some `stored` items.
+
+        Query q's `items`, with lower `bounds`, are at `offsets[q]:offsets[q + 1]`; item i has position
+        `start + i`. A subclass does this without leaving compiled code.
+        """
+        for query, row in enumerate(rows.dense()):
+            for item in items[offsets[query] : offsets[query + 1]]:
+                distance = np.abs(self.rows(stored.span(item, item + 1)).dense() - row).sum()
+                topk.push(top[0][query], top[1][query], distance, start + item)
+
+    def groups(self, measures: Measures) -> Array | None:
+        """An int64 for each measure, or None if all are 0. Different groups are infinitely far apart."""
+        return None
+
+    def covering(self, extra: Array | None) -> "Embedding":
+        """An embedding that also takes the `Support.extra` rows of a vocabulary, each in a further column."""
+        return self
+
+    def kept(self) -> "Embedding":
+        """The embedding for `Support.kept`."""
+        return self
+
+    def pruned(self, used: Array) -> "Embedding":
+        """The embedding for `Support.pruned`. No distance between measures on the `used` rows changes."""
+        return self

@@ -1,0 +1,31 @@
+"""The errors that a caller may want to tell apart."""
+
+from importlib import import_module
+from typing import Any
+
+
+class ItemError(ValueError):
+    """The item at `position` of a batch is at fault, for a `reason`. `name` is its id, if it was given one."""
+
+    def __init__(self, position: int, reason: str, name: int | str | None = None) -> None:
+        super().__init__(position, reason, name)
+        self.position, self.reason, self.name = int(position), reason, name
+
+    def __str__(self) -> str:
+        return f"item {self.position if self.name is None else self.name!r}: {self.reason}"
+
+
+class StorageError(OSError):
+    """A path does not hold a whole index that this release can read, or may not be written."""
+
+
+class ConflictError(StorageError):
+    """The saved index changed after this one was loaded from it or last saved to it."""
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(f"{module} is not installed; run: pip install 'tswindex[{extra}]'") from error
