@@ -1,0 +1,88 @@
+"""Vectors as int8 codes, each with a bound on its error.
+
+A vector x is first moved and scaled to x' = (x − centre) / radius. Its code c and step s stand for
+x̂ = s·c, and its error is at least |x' − x̂|. So |x' − y'| ≥ |x̂ − ŷ| − error(x) − error(y), where
+|x̂ − ŷ|² = |x̂|² + |ŷ|² − 2 s_x s_y c_x·c_y needs only an integer product.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import simd
+from ..jit import _compiler
+from ..measures import Array
+
+borrowing = _compiler(_nrt=False)
+"""A kernel that neither makes nor returns an array, and so need not count references to any."""
+
+_summing = _compiler(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
+
+STEP, SQUARE, TOTAL, ERROR = range(4)
+"""The columns of `Codes.terms`: s, |x̂|², Σ c, and the error, which is 0 until the row is encoded."""
+
+_ROUNDING = 2.0**-20
+"""Taken off |x̂|² and added to the error, in proportion: more than float32 can lose in the formula."""
+
+_SPAN = 1e12
+"""A vector this many radii from the centre has code 0 and an infinite error."""
+
+_SAMPLE = 128
+
+
+class Codes(NamedTuple):
+    """Room for the codes of a vocabulary. A row is written when it is first needed.
+
+    Threads share it without a lock: all write the same values, and a row's error comes last.
+    """
+
+    values: Array
+    """(rows, d) int8, with d padded by zeros to a multiple of 4."""
+    terms: Array
+    """(rows, 4) float32."""
+    centre: Array
+    radius: float
+
+
+def codes_for(vectors: Array, shared: dict[str, Any]) -> Codes:
+    """The codes kept in `shared`, replaced by an empty and larger set when `vectors` outgrows them."""
+    codes: Codes | None = shared.get("codes")
+    if codes is None or len(codes.terms) < len(vectors):
+        sample = vectors[:: -(-len(vectors) // _SAMPLE)].astype(np.float64)
+        centre = np.median(sample, axis=0)
+        radius = float(np.median(np.hypot.reduce(sample - centre, axis=1, initial=0))) or 1.0
+        rows = len(vectors) * 3 // 2
+        values = np.zeros((rows, len(centre) + -len(centre) % 4), np.int8)
+        codes = shared["codes"] = Codes(values, np.zeros((rows, 4), np.float32), centre, radius)
+    return codes
+
+
+@_summing
+def _quantise(vector: Array, centre: Array, scale: float, code: Array) -> tuple[float, float, float]:
+    """Write the code c nearest to z = scale · (vector − centre). Gives Σ c, |c|² and |z − c|²."""
+    total = square = loss = 0.0
+    for axis in range(len(centre)):
+        exact = (vector[axis] - centre[axis]) * scale
+        level = np.rint(exact)
+        code[axis] = np.int32(level)
+        total += level
+        square += level * level
+        loss += (exact - level) * (exact - level)
+    return total, square, loss
+
+
+@borrowing
+def encode(vector: Array, centre: Array, radius: float, code: Array, terms: Array) -> None:
+    """Write a vector's `code`, which starts as zeros, and then its `terms`."""
+    bits, scale = np.int32(0), 1 / radius
+    for axis in range(len(centre)):  # a maximum vectorises only for integers
+        bits = max(bits, np.float32(abs(vector[axis] - centre[axis]) * scale).view(np.int32))
+    largest, error = np.int32(bits).view(np.float32), np.inf
+    if largest < _SPAN:
+        levels = min(127.0, np.floor(np.sqrt(2.0**30 / len(centre))))  # a product of two codes fits int32
+        step = np.float32(max(largest, 1 / _SPAN) / levels)
+        total, square, loss = _quantise(vector, centre, scale / step, code)
+        terms[STEP], terms[SQUARE], terms[TOTAL] = step, square * step * step * (1 - _ROUNDING), total
+        error = step * (np.sqrt(loss) + (1 + np.sqrt(square)) * _ROUNDING)
+    simd.fence()
+    terms[ERROR] = error
