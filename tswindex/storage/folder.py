@@ -1,0 +1,165 @@
+"""A saved index: a folder of immutable files, and a manifest whose renaming commits a save."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ..errors import ConflictError, StorageError
+from .bundle import Bundle, Layout, Parts, digest
+from .manifest import MAGIC, Manifest, revision
+
+PathLike = str | os.PathLike[str]
+
+_MANIFEST = "manifest.json"
+_LOCK = "tswindex.lock"
+_PARTIAL = "tswindex.partial"
+_DATA = re.compile(r"[0-9a-f]{32}\.arrays")
+
+
+def is_index(path: PathLike) -> bool:
+    """Whether an index was saved at `path`, though it may since have been damaged."""
+    manifest = Path(path, _MANIFEST)
+    if not manifest.is_file():
+        return False
+    with manifest.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC or any(map(_DATA.fullmatch, os.listdir(path)))
+
+
+def check_target(path: PathLike, overwrite: bool | None, seen: str | None = None) -> None:
+    """Raise what `save` would, for an index that has `seen` that revision at `path`."""
+    folder = Path(path)
+    if not _nearest_existing(folder).is_dir():
+        raise StorageError(f"{_nearest_existing(folder)} is a file, not an index; it is left as it is")
+    names = os.listdir(folder) if folder.exists() else []  # first, since another writer may commit meanwhile
+    if not is_index(folder):
+        if not all(name == _LOCK or name.startswith(_PARTIAL) or _DATA.fullmatch(name) for name in names):
+            raise StorageError(f"{folder} holds other files and is not an index; it is left as it is")
+    elif overwrite is None and seen is not None:
+        if revision((folder / _MANIFEST).read_bytes()) != seen:
+            raise ConflictError(
+                f"{folder} was changed by another writer after this index was loaded or saved; "
+                "load it again and repeat the change, or save with overwrite=True to discard theirs"
+            )
+    elif not overwrite:
+        raise ConflictError(f"{folder} already holds an index; save with overwrite=True to replace it")
+
+
+def save(
+    path: PathLike, header: Mapping[str, Any], parts: Parts, *, seen: dict[str, str], overwrite: bool | None
+) -> None:
+    """Write the bundles that `path` lacks, then commit. Until then, what it held is untouched.
+
+    `seen` maps resolved paths to the revision that one index last loaded or saved there, and is updated.
+    `overwrite` None allows a new path or that revision; True, any index; False, only a new path.
+    """
+    from filelock import FileLock
+
+    folder = Path(path).resolve()
+    names = {part: [digest(bundle.layout) for bundle in parts[part]] for part in parts}
+    bundles = {name: bundle for part in parts for name, bundle in zip(names[part], parts[part], strict=True)}
+    text = Manifest(header, names, {name: bundle.layout for name, bundle in bundles.items()}).encode()
+    files = {_data_file(folder, name): bundle for name, bundle in bundles.items()}
+    if not is_index(folder):
+        check_target(folder, overwrite)  # before even a lock file is put there
+        _make_folder(folder)
+    with FileLock(folder / _LOCK):
+        check_target(folder, overwrite, seen.get(str(folder)))
+        _stage(folder, files, text)
+        os.replace(folder / _PARTIAL, folder / _MANIFEST)
+        seen[str(folder)] = revision(text)
+        _sync(folder)
+        for file in list(folder.iterdir()):
+            if _DATA.fullmatch(file.name) and file not in files:
+                with suppress(OSError):  # the save has succeeded, and the next one will try again
+                    file.unlink()
+
+
+def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str, list[Bundle]]]:
+    """The header and parts that were saved. Every file is mapped now, so later saves cannot take it away."""
+    folder = Path(path)
+    if not is_index(folder):
+        fault = f"is not an index: it has no {_MANIFEST} of one" if folder.exists() else "does not exist"
+        raise StorageError(f"{folder} {fault}")
+    while True:
+        with (folder / _MANIFEST).open("rb") as file:
+            text = file.read()
+            manifest = Manifest.decode(text, folder / _MANIFEST)
+            try:
+                bundles = {name: _open(_data_file(folder, name), at) for name, at in manifest.layouts.items()}
+            except FileNotFoundError as error:
+                if os.path.samestat(os.fstat(file.fileno()), (folder / _MANIFEST).stat()):
+                    raise StorageError(f"{folder} is damaged: {error.filename} is missing") from None
+                continue  # a writer committed meanwhile, and removed what only the old manifest named
+        seen[str(folder.resolve())] = revision(text)
+        parts = {part: [bundles[name] for name in names] for part, names in manifest.parts.items()}
+        return dict(manifest.header), parts
+
+
+def spill(folder: PathLike, bundle: Bundle) -> Bundle:
+    """`bundle`, moved out of memory to a nameless file on the disk where `folder` is or will be."""
+    from tempfile import TemporaryFile
+
+    with TemporaryFile(dir=_nearest_existing(Path(folder)), prefix=_PARTIAL) as file:
+        bundle.write(file)
+        return Bundle.open(file, bundle.layout)
+
+
+def _stage(folder: Path, files: Mapping[Path, Bundle], manifest: bytes) -> None:
+    """Put all that the commit needs on disk. A failure gives back the space that it took."""
+    partial = folder / _PARTIAL
+    added = [partial, *(file for file in files if not file.exists())]
+    try:
+        partial.unlink(missing_ok=True)
+        for file, bundle in files.items():
+            if not bundle.is_at(file):
+                _write(partial, bundle.write)
+                os.replace(partial, file)
+        _write(partial, lambda file: file.write(manifest))
+        _sync(folder)
+    except BaseException as error:
+        for file in added:
+            with suppress(OSError):
+                file.unlink()
+        if isinstance(error, OSError) and error.errno and not error.filename:
+            error.filename = str(folder)
+        raise
+
+
+def _write(path: Path, fill: Callable[[BinaryIO], object]) -> None:
+    with path.open("xb") as file:
+        fill(file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    if os.name != "posix":
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.exists():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _open(path: Path, layout: Layout) -> Bundle:
+    with path.open("rb") as file:
+        return Bundle.open(file, layout)
+
+
+def _data_file(folder: Path, name: str) -> Path:
+    return folder / f"{name}.arrays"
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(folder for folder in (path, *path.absolute().parents) if folder.exists())
