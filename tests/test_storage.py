@@ -5,6 +5,7 @@ import os
 import pickle
 import resource
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -135,6 +136,20 @@ def test_what_is_not_an_index_is_never_touched(tmp_path, name):
         with pytest.raises(StorageError, match=r"not an index|does not exist"):
             load(path)
     assert os.listdir(tmp_path) == [name] and (tmp_path / name).read_text() == '{"format": 1}'
+
+
+def test_writers_that_hold_the_lock_take_turns(tmp_path):
+    def count(_):
+        with storage.locked(tmp_path):
+            seen = {}
+            save(tmp_path, numbers(load(tmp_path, seen)[0]["a"][0] + 1), seen=seen)
+
+    with pytest.raises(StorageError, match="not an index"):
+        storage.locked(tmp_path)
+    save(tmp_path, numbers(0))
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(count, range(12)))
+    assert load(tmp_path)[0]["a"][0] == 12
 
 
 def test_other_files_in_an_index_stay(tmp_path):

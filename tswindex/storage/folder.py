@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,6 +18,9 @@ _MANIFEST = "manifest.json"
 _LOCK = "tswindex.lock"
 _PARTIAL = "tswindex.partial"
 _DATA = re.compile(r"[0-9a-f]{32}\.arrays")
+
+_writers: set[tuple[int, int, Path]] = set()
+"""The process, thread and folder of each lock that is held."""
 
 
 def is_index(path: PathLike) -> bool:
@@ -55,8 +59,6 @@ def save(
     `seen` maps resolved paths to the revision that one index last loaded or saved there, and is updated.
     `overwrite` None allows a new path or that revision; True, any index; False, only a new path.
     """
-    from filelock import FileLock
-
     folder = Path(path).resolve()
     names = {part: [digest(bundle.layout) for bundle in parts[part]] for part in parts}
     bundles = {name: bundle for part in parts for name, bundle in zip(names[part], parts[part], strict=True)}
@@ -65,7 +67,7 @@ def save(
     if not is_index(folder):
         check_target(folder, overwrite)  # before even a lock file is put there
         _make_folder(folder)
-    with FileLock(folder / _LOCK):
+    with _writing(folder):
         check_target(folder, overwrite, seen.get(str(folder)))
         _stage(folder, files, text)
         os.replace(folder / _PARTIAL, folder / _MANIFEST)
@@ -79,10 +81,7 @@ def save(
 
 def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str, list[Bundle]]]:
     """The header and parts that were saved. Every file is mapped now, so later saves cannot take it away."""
-    folder = Path(path)
-    if not is_index(folder):
-        fault = f"is not an index: it has no {_MANIFEST} of one" if folder.exists() else "does not exist"
-        raise StorageError(f"{folder} {fault}")
+    folder = _index_folder(path)
     while True:
         with (folder / _MANIFEST).open("rb") as file:
             text = file.read()
@@ -98,6 +97,11 @@ def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str
         return dict(manifest.header), parts
 
 
+def locked(path: PathLike) -> AbstractContextManager[None]:
+    """Wait for the writers of a saved index, and make others wait: for a load, a change and a save."""
+    return _writing(_index_folder(path).resolve())
+
+
 def spill(folder: PathLike, bundle: Bundle) -> Bundle:
     """`bundle`, moved out of memory to a nameless file on the disk where `folder` is or will be."""
     from tempfile import TemporaryFile
@@ -105,6 +109,30 @@ def spill(folder: PathLike, bundle: Bundle) -> Bundle:
     with TemporaryFile(dir=_nearest_existing(Path(folder)), prefix=_PARTIAL) as file:
         bundle.write(file)
         return Bundle.open(file, bundle.layout)
+
+
+def _index_folder(path: PathLike) -> Path:
+    folder = Path(path)
+    if not is_index(folder):
+        fault = f"is not an index: it has no {_MANIFEST} of one" if folder.exists() else "does not exist"
+        raise StorageError(f"{folder} {fault}")
+    return folder
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    from filelock import FileLock
+
+    writer = os.getpid(), threading.get_ident(), folder
+    if writer in _writers:
+        yield
+        return
+    with FileLock(folder / _LOCK):
+        try:
+            _writers.add(writer)
+            yield
+        finally:
+            _writers.discard(writer)
 
 
 def _stage(folder: Path, files: Mapping[Path, Bundle], manifest: bytes) -> None:
