@@ -133,6 +133,17 @@ def test_chosen_columns(read):
     ]
 
 
+@pytest.mark.parametrize(
+    "content", ['["a b", {"text": "c"}]', '\n[\n "a b",\n "c"\n]', '"a b"\n{"text": "c"}']
+)
+def test_a_json_file_is_an_array_or_lines(read, content):
+    assert [record.item for record in read("a.json", content)] == ["a b", "c"]
+
+
+def test_a_typeset_minus_sign(read):
+    assert read("c.csv", "−1,2\n3,−4e−1", "clouds")[0].item.tolist() == [[-1, 2], [3, -0.4]]
+
+
 def test_lines_keep_their_numbers(read):
     records = read("a.txt", "one\u2028more\r\n\r\n café \r\n".encode("utf-16"), encoding="utf-16")
     assert [record[:2] for record in records] == [
@@ -226,6 +237,11 @@ def test_otu_table(tmp_path):
     assert read_otu_table(tmp_path / "otu.txt") == {"1": {"007": 2, "b": 1}, "2": {"b": 3}}
 
 
+def test_otu_table_with_other_columns(read):
+    (record,) = read("otu.csv", "s1,Remarks,OTU_ID\n2,checked,a\n", "phylogeny", columns=["s1"])
+    assert (record.id, record.item) == ("s1", {"a": 2})
+
+
 def test_real_otu_table(data):
     path = data / "unifrac" / "otu-table.tsv"
     samples = read_otu_table(path)
@@ -238,7 +254,7 @@ def test_real_otu_table(data):
     ("space", "name", "content", "message"),
     [
         ("documents", "a.txt", b"fine\ncaf\xe9\n", "line 2: not UTF-8 text.*--encoding"),
-        ("documents", "a.txt", "fine".encode("utf-16"), "line 1: not UTF-8"),
+        ("documents", "a.txt", "fine".encode("utf-16"), "line 1: a NUL byte, so not UTF-8"),
         ("documents", "a.jsonl", '"fine"\n{"text": ', "line 2: not JSON"),
         ("documents", "a.jsonl", '{"title": "a"}', "line 1: no 'text' among 'title'; choose with --columns"),
         ("documents", "a.jsonl", '{"text": "a", "id": 1.5}', "line 1: the id is 1.5"),
@@ -253,6 +269,9 @@ def test_real_otu_table(data):
         ("histograms", "a.csv", "a,b\n1,2\n3,\n", "line 3: '' in column 'b' is not a number"),
         ("histograms", "a.csv", 'a,b\n"1,234",2\n', "line 2: '1,234' in column 'a' is not a number"),
         ("clouds", "a.csv", "id,x\na,1\nb,2\na,3\n", "line 4: the rows of 'a' are apart"),
+        ("clouds", "a.csv", "id,x\na,1\nTotal,1\n", "line 3: 'Total' looks like a row of totals"),
+        ("clouds", "a.csv", "x;y\n0,5;1.200\n", "line 2: '1.200' among decimal commas"),
+        ("documents", "a.json", '[\n"a",\n"b" "c"]', "line 3: not JSON"),
         ("clouds", "a.txt", "1 2\n3\n", "line 2: 1 numbers, but earlier lines have 2"),
         ("clouds", "a.npy", "text", "not a whole NumPy file"),
         ("diagrams", "a.txt", "1 4\n2 -1\n", "line 2: .*--perseus"),

@@ -74,7 +74,7 @@ def decoded_lines(stream: IO[bytes], path: PathLike, encoding: str) -> Iterator[
         try:
             for number, line in enumerate(text, 1):
                 if "\0" in line:
-                    raise FormatError(place(path, number), _not_text(encoding))
+                    raise FormatError(place(path, number), f"a NUL byte, so {_not_text(encoding)}")
                 if not line.isascii():
                     line.encode()
                 yield number, line

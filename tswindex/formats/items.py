@@ -71,7 +71,7 @@ def _diagram(path: str, layout: Layout) -> Iterator[Record]:
 
 
 def _samples(path: str, layout: Layout) -> Iterator[Record]:
-    samples = read_otu_table(path, encoding=layout.encoding)
+    samples = read_otu_table(path, only=layout.columns, encoding=layout.encoding)
     return (Record(counts, f"{place(path)}, sample {name!r}", name) for name, counts in samples.items())
 
 

@@ -1,11 +1,11 @@
-"""JSON Lines: an object, or a bare item, on each line."""
+"""JSON Lines: an object, or a bare item, on each line. A `.json` file may hold one array of them instead."""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..measures import Measure
-from .files import FormatError, numbered_lines, place
+from .files import FormatError, numbered_lines, place, suffix
 from .records import Layout, Record
 from .tables import require_name
 
@@ -13,23 +13,31 @@ from .tables import require_name
 def json_records(
     path: str, layout: Layout, fields: Sequence[str], weighted: bool = False
 ) -> Iterator[Record]:
-    """A record a line. The item is in the chosen fields, or else in the first of `fields` that is there."""
-    for number, line in numbered_lines(path, layout.encoding):
-        if line.isspace():
-            continue
-        where = place(path, number)
-        try:
-            value = json.loads(line)
-        except json.JSONDecodeError as error:
-            cause = f"not JSON ({error.msg}, column {error.pos + 1}); each line must be one whole value"
-            raise FormatError(where, cause) from None
-        except RecursionError:
-            raise FormatError(where, "JSON that is nested too deeply") from None
-        yield (
-            _record(value, where, layout, fields, weighted)
-            if isinstance(value, dict)
-            else Record(value, where)
+    """A record a value. The item is in the chosen fields, or else in the first of `fields` that is there."""
+    for value, where in _values(path, layout.encoding):
+        named = isinstance(value, dict)
+        yield _record(value, where, layout, fields, weighted) if named else Record(value, where)
+
+
+def _values(path: str, encoding: str) -> Iterator[tuple[Any, str]]:
+    for number, line in (lines := numbered_lines(path, encoding)):
+        if suffix(path) == ".json" and line.lstrip().startswith("["):
+            array = _parsed(line + "".join(rest for _, rest in lines), path, number)
+            yield from ((value, f"{place(path)}, item {i}") for i, value in enumerate(array))
+        elif not line.isspace():
+            yield _parsed(line.rstrip(), path, number), place(path, number)
+
+
+def _parsed(text: str, path: str, line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        cause = (
+            f"not JSON ({error.msg}, column {error.colno}); give a value a line, or one array in a .json file"
         )
+        raise FormatError(place(path, line + error.lineno - 1), cause) from None
+    except RecursionError:
+        raise FormatError(place(path, line), "JSON that is nested too deeply") from None
 
 
 def _record(

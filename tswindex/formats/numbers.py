@@ -9,7 +9,7 @@ from .files import FormatError, PathLike, place
 
 def is_number(field: str | bytes) -> bool:
     try:
-        float(field)
+        float(field.replace("−", "-") if isinstance(field, str) else field)
     except ValueError:
         return False
     return True
@@ -17,12 +17,14 @@ def is_number(field: str | bytes) -> bool:
 
 def parse_numbers(fields: Sequence[str], where: str, names: Sequence[str] = ()) -> list[float]:
     """The value of each field. `names` are the fields' columns, for the message."""
+    fields = [field.replace("−", "-") for field in fields]  # the typeset minus sign
     try:
         return [float(field) for field in fields]
     except ValueError:
         bad = next(i for i, field in enumerate(fields) if not is_number(field))
         column = f" in column {names[bad]!r}" if names else ""
-        raise FormatError(where, f"{fields[bad][:40]!r}{column} is not a number") from None
+        advice = "; mend it, or choose other columns with --columns" if names else ""
+        raise FormatError(where, f"{fields[bad][:40]!r}{column} is not a number{advice}") from None
 
 
 def number_rows(lines: Iterable[tuple[int, str]], path: PathLike) -> Iterator[tuple[int, list[float]]]:

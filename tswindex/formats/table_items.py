@@ -67,7 +67,7 @@ def _numeric_table(path: str, layout: Layout, *usual: str) -> Table:
 
 
 def _value_columns(table: Table, layout: Layout, used: Sequence[int | None]) -> list[int]:
-    """The chosen columns, or else all named ones but those `used`, those kept and `label`; x, y, z in that order."""
+    """The chosen columns, or else all named ones not `used`, kept or called `label`. x, y, z are sorted."""
     others = {"", "label", *map(name_key, layout.keep or ())}
     rest = [i for i, name in enumerate(table.names) if i not in used and name_key(name) not in others]
     if {name_key(table.names[i]) for i in rest} <= {"x", "y", "z"}:

@@ -14,6 +14,8 @@ _DELIMITERS = "\t;,|"
 _SAMPLE_LINES = 200
 _TITLE_ROWS = 10
 _LONGEST_CELL = 2**31 - 1
+_TOTALS = {"total", "totals", "grand total"}
+_DECIMAL_COMMA = re.compile(r"\s*-?\d+,\d+\s*")
 
 Row = tuple[int, list[str]]
 
@@ -68,6 +70,7 @@ class Table:
         top = list(islice(rows, _SAMPLE_LINES // 4))
         if not top:
             raise FormatError(place(path), "the table is empty")
+        self._decimal_commas = any(_DECIMAL_COMMA.fullmatch(cell) for _, cells in top for cell in cells)
         keys = {name_key(name) for name in expected}
         start = _start([cells for _, cells in top], set() if header is False else keys)
         line, first = top[start]
@@ -95,8 +98,14 @@ class Table:
     def numbers(self, row: Row, columns: Sequence[int]) -> list[float]:
         """The values of a row in the chosen columns."""
         line, cells = row
-        fields = [self._with_point(cells[column]) for column in columns]
-        return parse_numbers(fields, place(self.path, line), [self.names[column] for column in columns])
+        where, fields = place(self.path, line), [cells[column] for column in columns]
+        if cells[0].strip().casefold() in _TOTALS:
+            raise FormatError(where, f"{cells[0]!r} looks like a row of totals; delete it or rename it")
+        if self._delimiter == ";":
+            if self._decimal_commas and (pointed := [field for field in fields if "." in field]):
+                raise FormatError(where, f"{pointed[0]!r} among decimal commas; write it without the point")
+            fields = [self._with_point(field) for field in fields]
+        return parse_numbers(fields, where, [self.names[column] for column in columns])
 
     def _with_point(self, cell: str) -> str:
         """Spreadsheets put semicolons between cells where the comma is the decimal mark."""
