@@ -1,0 +1,63 @@
+"""Runs a back end on a plain matrix, beside a brute-force answer."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from tswindex import topk
+from tswindex.rows import DenseRows
+
+
+def walks(rng, count, width=600):
+    """Rows like a chain's: signed, and alike in neighbouring columns."""
+    shapes = np.sin(np.arange(1, 9)[:, None] * np.linspace(0, 3, width) + np.arange(8)[:, None])
+    return rng.normal(size=(count, 8)) @ shapes + 0.02 * rng.normal(size=(count, width))
+
+
+def as_rows(matrix, sparse):
+    rows = DenseRows(np.ascontiguousarray(matrix))
+    return rows.sparse() if sparse else rows
+
+
+def build(kind, matrix, sparse=False, points=1):
+    return kind.build(len(matrix), lambda start, stop: as_rows(matrix[start:stop], sparse), points)
+
+
+def distances(queries, matrix):
+    return cdist(queries, np.pad(matrix, ((0, 0), (0, queries.shape[1] - matrix.shape[1]))), "cityblock")
+
+
+def search(
+    kind, matrix, queries, k=10, *, allowed=None, radius=np.inf, effort=1, sparse=False, runs=1, **more
+):
+    """Each query's positions, and how many rows were rechecked in all. The distances are checked here."""
+    allowed = np.ones(len(matrix), bool) if allowed is None else allowed
+    true, top, rechecked = distances(queries, matrix), topk.empty(len(queries), k, float(radius)), []
+    for run in np.array_split(np.arange(len(matrix)), runs):
+
+        def recheck(offsets, items, bounds, start=run[0]):
+            assert len(offsets) == len(queries) + 1
+            for query in range(len(queries)):
+                for entry in range(offsets[query], offsets[query + 1]):
+                    position = start + items[entry]
+                    assert bounds[entry] <= true[query, position] * topk.SLACK
+                    if bounds[entry] <= top[0][query, 0] * topk.SLACK:
+                        rechecked.append((query, position))
+                        topk.push(top[0][query], top[1][query], true[query, position], position)
+
+        searcher = kind(more.get("arrays") or build(kind, matrix[run], sparse), len(run))
+        searcher.search(as_rows(queries, sparse), allowed[run], int(run[0]), top, recheck, effort)
+    assert len(set(rechecked)) == len(rechecked)
+    found = [at[:count].tolist() for at, count in zip(top[1], topk.finish(*top), strict=True)]
+    for query, positions in enumerate(found):
+        assert allowed[positions].all()
+        np.testing.assert_allclose(top[0][query, : len(positions)], true[query, positions], rtol=1e-10)
+    return found, len(rechecked)
+
+
+def brute_force(matrix, queries, k=10, *, allowed=None, radius=np.inf):
+    allowed = np.ones(len(matrix), bool) if allowed is None else allowed
+    found = []
+    for row in distances(queries, matrix):
+        order = np.argsort([topk.rounded(value) for value in row], kind="stable")
+        found.append(order[allowed[order] & (row[order] <= radius)][:k].tolist())
+    return found

@@ -1,0 +1,181 @@
+"""Sketches stored at two levels of detail, each giving a lower bound on the distance between sketches.
+
+The coarse code is 64 bytes: sums of buckets, each clamped to a range and rounded to one of 256 levels.
+Clamping moves both of two numbers the same way, so with `excess` what it cut off and `error` the rounding,
+
+    ‖a − b‖₁ ≥ Σ step · |code a − code b| + |excess a − excess b| − error a − error b.
+
+The fine code is the upper half of each float32 bucket.
+"""
+
+import numpy as np
+
+from .. import simd, topk
+from ..jit import inlined, kernel, summing
+from ..measures import Array
+from .fold import HUGE
+
+COARSE = 64
+"""The bytes of a coarse code."""
+
+BLOCK = 16
+"""Coarse codes are interleaved this many at a time, four bytes of each to a vector."""
+
+_TILE = 16
+"""So many blocks stay in the first cache while every query of a batch passes over them."""
+
+
+def coarse_ranges(sums: Array) -> tuple[Array, Array, float]:
+    """The low end of each column's range, and its step as a whole multiple (int8) of the returned grain."""
+    ordered = np.sort(sums[:: 1 + len(sums) // 1024], axis=0)
+    trimmed = (len(ordered) + 80) // 100
+    lows, spans = ordered[trimmed].copy(), ordered[-1 - trimmed] - ordered[trimmed]
+    grain = max(spans.max(), 2.0**-20) / (255 * 127)
+    return lows, np.clip(np.ceil(spans / (255 * grain)), 1, 127).astype(np.int8), grain
+
+
+@summing
+def coarsen(sketches: Array) -> Array:
+    """The sums of runs of buckets, 64 a sketch."""
+    run, sums = sketches.shape[1] // COARSE, np.empty((len(sketches), COARSE))
+    for row in range(len(sketches)):
+        for column in range(COARSE):
+            total = 0.0
+            for bucket in range(run):
+                total += sketches[row, np.uint64(column * run + bucket)]
+            sums[row, column] = total
+    return sums
+
+
+@summing
+def coarse_codes(
+    sums: Array, slacks: Array, lows: Array, steps: Array, grain: float
+) -> tuple[Array, Array, Array]:
+    """The codes of coarse `sums`, and their excesses and errors, in grains."""
+    codes = np.empty((len(sums), COARSE), np.uint8)
+    excesses, errors = np.empty(len(sums), np.float32), np.empty(len(sums), np.float32)
+    for row in range(len(sums)):
+        excess = error = 0.0
+        for column in range(COARSE):
+            level = (sums[row, column] - lows[column]) / (grain * steps[column])
+            clamped = min(max(level, 0.0), 255.0)
+            code = np.int32(clamped + 0.5)
+            codes[row, column] = code
+            excess += abs(level - clamped) * steps[column]
+            error += abs(clamped - code) * steps[column]
+        excesses[row] = min(excess, HUGE)
+        errors[row] = (error + slacks[row] / grain) * (1 + 2.0**-20) + excess * 2.0**-20 + 1  # for float32
+    return codes, excesses, errors
+
+
+def interleaved(codes: Array) -> Array:
+    """Coarse codes, a whole number of blocks of them, as `scan` reads them."""
+    return codes.reshape(-1, BLOCK, COARSE // 4, 4).swapaxes(1, 2).reshape(-1, BLOCK * COARSE)
+
+
+def fine_codes(sketches: Array) -> tuple[Array, Array]:
+    """The codes of `sketches`, and how far each is from its sketch."""
+    rounded = (sketches.view(np.uint32) + 0x8000) & 0xFFFF0000
+    errors = np.abs(sketches - rounded.view(np.float32)).sum(axis=1, dtype=np.float64)
+    return (rounded >> 16).astype(np.uint16), errors
+
+
+@kernel
+def scan(
+    blocks: Array, excesses: Array, errors: Array, steps: Array, queries: tuple[Array, Array, Array]
+) -> Array:
+    """The coarse bound, in grains, from each of the `coarse_codes` of some queries to every row."""
+    codes, query_excesses, query_errors = queries
+    lower = np.empty((len(codes), len(excesses)), np.float32)
+    for tile in range(0, len(blocks), _TILE):
+        for query in range(len(codes)):
+            excess, error = simd.splat(query_excesses[query]), simd.splat(query_errors[query])
+            for block in range(tile, min(tile + _TILE, len(blocks))):
+                sums = simd.splat(np.int32(0))
+                for column in range(0, COARSE, 4):
+                    ours = simd.load(blocks, (block * COARSE + column) * BLOCK)
+                    theirs = simd.splat4(codes, query * COARSE + column)
+                    gaps = simd.maximum(ours, theirs) - simd.minimum(ours, theirs)
+                    sums = simd.dot4(sums, gaps, simd.splat4(steps, column))
+                beyond = simd.load(excesses, block * BLOCK)
+                bounds = simd.convert(sums, np.float32) + simd.maximum(beyond - excess, excess - beyond)
+                bounds -= simd.load(errors, block * BLOCK) + error
+                simd.store(lower, query * len(excesses) + block * BLOCK, bounds)
+    return lower
+
+
+@inlined
+def _fine_distance(fine: Array, row: int, sketches: Array, query: int) -> float:
+    """A lower bound on the distance from a query's sketch to a row's fine code."""
+    size, sums = fine.shape[1], simd.splat(np.float32(0))
+    for bucket in range(0, size, 16):
+        halves = simd.convert(simd.load(fine, row * size + bucket, 16), np.uint32)
+        ours = simd.reinterpret(halves * simd.splat(np.uint32(1 << 16)), np.float32)
+        theirs = simd.load(sketches, query * size + bucket)
+        sums += simd.maximum(ours - theirs, theirs - ours)
+    return simd.total(sums) * (1 - size * 2.0**-26)
+
+
+@kernel
+def _least(lower: Array, limit: float, allowed: Array, most: int, items: Array, bounds: Array) -> int:
+    """Write to `items` the allowed rows with a bound within `limit`, or the `most` lowest; return how many."""
+    found, crowded = 0, most < len(allowed)
+    for place in range(most if crowded else 0):
+        bounds[place], items[place] = limit, topk.NONE
+    for block in range(0, len(allowed), BLOCK):
+        close = simd.at_most(simd.load(lower, block), simd.splat(np.float32(limit)))
+        while close:
+            row = block + simd.trailing_zeros(close)
+            close &= close - np.uint64(1)
+            if row >= len(allowed) or not allowed[row]:
+                continue
+            if not crowded:
+                items[found] = row
+                found += 1
+            elif lower[row] < limit or items[0] == topk.NONE:
+                topk.sink(bounds, items, most, np.float64(lower[row]), row)
+                limit = bounds[0]
+    for place in range(most if crowded else 0):
+        items[found] = items[place]
+        found += items[found] != topk.NONE
+    return found
+
+
+@kernel
+def refine(
+    lower: Array,
+    grain: float,
+    fine: Array,
+    errors: Array,
+    unit: float,
+    sketches: Array,
+    slacks: Array,
+    allowed: Array,
+    nearest: Array,
+    most: int,
+) -> tuple[Array, Array, Array, bool]:
+    """Take from `lower` each query's `most` lowest rows that are within reach of its `nearest` so far.
+
+    Return those whose fine bound is too, as a `Recheck` takes them, and whether any may be left in `lower`.
+    """
+    room = len(lower) * min(most, len(allowed))
+    offsets, items, bounds = np.zeros(len(lower) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+    more = False
+    for query in range(len(lower)):
+        rows, near, kept = items[offsets[query] :], bounds[offsets[query] :], 0
+        limit = nearest[query, 0] * topk.SLACK
+        reach = np.float64(np.float32(limit / unit / grain * (1 + 2.0**-22)))
+        found = _least(lower[query], reach, allowed, most, rows, near)
+        more |= found == most < len(allowed)
+        for entry in range(found):
+            ahead = rows[min(entry + 4, found - 1)]
+            for bucket in range(0, fine.shape[1], 32):
+                simd.prefetch(fine, ahead * fine.shape[1] + bucket)
+            simd.prefetch(errors, ahead)
+            row = rows[entry]
+            bound = (_fine_distance(fine, row, sketches, query) - errors[row] - slacks[query]) * unit
+            rows[kept], near[kept], lower[query, row] = row, bound, np.nan
+            kept += bound <= limit
+        topk.sort(near, rows, kept)
+        offsets[query + 1] = offsets[query] + kept
+    return offsets, items, bounds, more

@@ -1,0 +1,141 @@
+"""Exact search that scans 64 bytes a row, refines the rows that may be near, and rechecks the few left."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from .. import topk
+from ..jit import kernel, summing
+from ..measures import Array
+from ..rows import DenseRows, Rows
+from . import codes
+from .codes import BLOCK, COARSE
+from .fold import Fold, Source, check_range, pieces, sample, stored
+from .searcher import Recheck, Searcher, Top
+
+_SMALL = 2**22
+"""So many float64 values are always worth keeping: in a small set, embedding the hits again is most of a query."""
+
+_BATCH = 16
+"""The queries that share a pass over memory."""
+
+
+class DenseSearcher(Searcher):
+    """Coarse and fine codes of each row's sketch, and the rows themselves if they are slow to compute."""
+
+    @staticmethod
+    def capacity(values: float) -> int:
+        return 2**16
+
+    @staticmethod
+    def build(count: int, rows: Source, points: float = 1) -> dict[str, Array]:
+        runs = sample(count, rows)
+        dense, width = isinstance(runs[0], DenseRows), runs[0].width
+        fold = Fold.fit(runs, 1024 if points >= 256 or not dense else 512 if points >= 32 else 256)
+        keep = dense and (count * width <= _SMALL or width <= 16 * points)
+        padded = -(-count // BLOCK) * BLOCK
+        sums, slacks = np.zeros((padded, COARSE)), np.zeros(padded)
+        fine, fine_errors = np.empty((count, fold.size), np.uint16), np.empty(count)
+        matrix = np.empty((count * keep, width))
+        for span, piece in pieces(count, rows):
+            sketches, slacks[span] = fold(piece)
+            sums[span] = codes.coarsen(sketches)
+            fine[span], fine_errors[span] = codes.fine_codes(sketches)
+            if keep:
+                matrix[span] = piece.dense()
+        lows, steps, grain = codes.coarse_ranges(sums[:count])
+        lows.flags.writeable = steps.flags.writeable = False
+        coarse, excesses, errors = codes.coarse_codes(sums, slacks, lows, steps, grain)
+        return fold.arrays() | {
+            "lows": lows,
+            "steps": steps,
+            "grain": np.array([grain]),
+            "coarse": codes.interleaved(coarse),
+            "excesses": excesses,
+            "errors": errors,
+            "fine": fine,
+            "fine_errors": fine_errors + slacks[:count],
+            "rows": matrix,
+        }
+
+    def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
+        blocks = -(-count // BLOCK)
+        self._fine = stored(arrays, "fine", np.uint16, count, None)
+        if self._fine.shape[1] % COARSE or not self._fine.shape[1]:
+            raise ValueError(f"fine codes have {self._fine.shape[1]} buckets, not a multiple of {COARSE}")
+        self._fine_errors = stored(arrays, "fine_errors", np.float64, count)
+        self._fold = Fold(arrays, self._fine.shape[1])
+        self._coarse = stored(arrays, "coarse", np.uint8, blocks, BLOCK * COARSE)
+        self._excesses = stored(arrays, "excesses", np.float32, blocks * BLOCK)
+        self._errors = stored(arrays, "errors", np.float32, blocks * BLOCK)
+        self._lows = stored(arrays, "lows", np.float64, COARSE)
+        self._steps = stored(arrays, "steps", np.int8, COARSE)
+        self._grain = float(stored(arrays, "grain", np.float64, 1)[0])
+        check_range("steps", self._steps, 1, 127)
+        check_range("grain", arrays["grain"], 2.0**-40, 2.0**120)
+        self._rows = stored(arrays, "rows", np.float64, None, len(self._fold.buckets))
+        if len(self._rows) not in (0, count):
+            raise ValueError(f"{len(self._rows)} rows are kept, of {count}")
+
+    def search(
+        self, queries: Rows, allowed: Array, start: int, top: Top, recheck: Recheck, effort: float
+    ) -> None:
+        sketches, slacks = self._fold(queries)
+        if len(self._rows):
+            recheck = partial(_recheck_kept, queries.dense(), self._rows, start, *top)
+        if len(slacks) <= _BATCH:
+            self._search(sketches, slacks, allowed, top[0], recheck)
+            return
+        for first in range(0, len(slacks), _BATCH):
+            batch = slice(first, first + _BATCH)
+            self._search(
+                sketches[batch], slacks[batch], allowed, top[0][batch], shifted(recheck, first, len(slacks))
+            )
+
+    def _search(
+        self, sketches: Array, slacks: Array, allowed: Array, nearest: Array, recheck: Recheck
+    ) -> None:
+        """Recheck the most promising rows, which gives a limit; then all the others that are within it."""
+        coded = codes.coarse_codes(codes.coarsen(sketches), slacks, self._lows, self._steps, self._grain)
+        lower = codes.scan(self._coarse, self._excesses, self._errors, self._steps, coded)
+        levels = lower, self._grain, self._fine, self._fine_errors, self._fold.unit
+        for most in (3 * nearest.shape[1] + 8, len(allowed)):
+            offsets, items, bounds, more = codes.refine(*levels, sketches, slacks, allowed, nearest, most)
+            recheck(offsets, items, bounds)
+            if not more:
+                return
+
+
+def shifted(recheck: Recheck, first: int, queries: int) -> Recheck:
+    """`recheck`, which takes so many `queries`, for a run of them from `first` on."""
+    places = np.arange(-first, queries + 1 - first)
+    return lambda offsets, items, bounds: recheck(offsets.take(places, mode="clip"), items, bounds)
+
+
+@summing
+def _distance(query: Array, row: Array) -> float:
+    total = 0.0
+    for column in range(min(len(row), len(query))):
+        total += abs(query[column] - row[column])
+    for column in range(len(row), len(query)):
+        total += abs(query[column])
+    return total
+
+
+@kernel
+def _recheck_kept(
+    queries: Array,
+    rows: Array,
+    start: int,
+    distances: Array,
+    positions: Array,
+    offsets: Array,
+    items: Array,
+    bounds: Array,
+) -> None:
+    for query in range(len(queries)):
+        for entry in range(offsets[query], offsets[query + 1]):
+            if bounds[entry] <= distances[query, 0] * topk.SLACK:
+                distance = _distance(queries[query], rows[items[entry]])
+                topk.push(distances[query], positions[query], distance, start + items[entry])
