@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -21,8 +22,11 @@ def thread_count(threads: int | None) -> int:
 
 def spread(function: Callable[[Any], T], tasks: Iterable[Any], threads: int | None = None) -> Iterator[T]:
     """`map(function, tasks)` on threads. Few tasks are taken ahead, so memory is bounded and Ctrl-C is heard."""
-    count = thread_count(threads)
-    if count == 1 or (isinstance(tasks, list | range) and len(tasks) <= 1):
+    count, rest = thread_count(threads), iter(tasks)
+    head = deque(islice(rest, 2))
+    alone = len(head) < 2
+    tasks = chain((head.popleft() for _ in range(len(head))), rest)
+    if count == 1 or alone:
         yield from map(function, tasks)
         return
     running: deque[Future[T]] = deque()

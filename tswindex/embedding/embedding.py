@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import topk
 from ..measures import Array, Measures
-from ..rows import Rows
+from ..rows import Rows, SparseRows
 from ..storage import Parts
 
 
@@ -22,6 +22,10 @@ class Embedding(ABC):
     @abstractmethod
     def rows(self, measures: Measures) -> Rows:
         """φ of each measure."""
+
+    def public_rows(self, measures: Measures) -> SparseRows:
+        """`rows` at a width that does not depend on `measures`. A column may repeat: its values add up."""
+        return self.rows(measures).sparse()
 
     @abstractmethod
     def parts(self) -> Parts:

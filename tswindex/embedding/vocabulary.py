@@ -1,0 +1,105 @@
+"""The embedding of measures on a vocabulary: each word is placed in the trees once."""
+
+from typing import Self
+
+import numpy as np
+
+from ..measures import Array, Measures
+from ..rows import Rows, SparseRows
+from ..storage import Bundle, Ledger, Parts
+from ..trees.family import Family, Forest, ForestFamily, Placement
+from . import forest as kernels
+from .embedding import Embedding
+
+
+class VocabularyEmbedding(Embedding):
+    """A column for each node of the forest, then one for each word: its leaf edges in all the trees."""
+
+    def __init__(
+        self, forest: Forest, bundle: Bundle, homes: Ledger, leaves: Ledger, extra: Placement | None = None
+    ) -> None:
+        self.count, self._forest, self._bundle = forest.count, forest, bundle
+        self._homes, self._leaves, self._extra = homes, leaves, extra
+        known = homes.array, leaves.array
+        self._seats = forest.tree.parent, forest.tree.length, *known, *(extra or known)
+        self._known = len(forest.tree) + len(known[1])
+        self._width = self._known + (len(extra.leaves) if extra else 0)
+
+    @classmethod
+    def grow(cls, family: Family, vectors: Array, measures: Measures, rng: np.random.Generator) -> Self:
+        """Grow trees on `vectors`, each weighted by the square root of its mass in `measures`."""
+        masses = np.bincount(measures.points, measures.weights, len(vectors))
+        forest, (homes, leaves) = _checked(family).grow(vectors, np.sqrt(masses), rng)
+        return cls(forest, Bundle(forest.arrays()), Ledger.of(homes), Ledger.of(leaves))
+
+    @classmethod
+    def load(cls, family: Family, size: int, parts: Parts) -> Self:
+        """The embedding of `size` words that gave these `parts`."""
+        (bundle,), homes, leaves = parts["forest"], Ledger(parts["homes"]), Ledger(parts["leaves"])
+        forest, nodes, lengths = _checked(family).forest(bundle), homes.array, leaves.array
+        if not (
+            (nodes.dtype, nodes.shape) == (np.int32, (size, forest.count))
+            and (lengths.dtype, lengths.shape) == (np.float64, (size,))
+            and nodes.view(np.uint32).max(initial=0) < len(forest.tree)
+            and (np.isfinite(lengths) & (lengths >= 0)).all()
+        ):
+            raise ValueError("the places of the words do not fit the trees")
+        return cls(forest, bundle, homes, leaves)
+
+    def parts(self) -> Parts:
+        return {"forest": [self._bundle], "homes": self._homes.bundles(), "leaves": self._leaves.bundles()}
+
+    def rows(self, measures: Measures) -> SparseRows:
+        scratch = kernels.scratch(self._width)
+        offsets, columns, values = kernels.embed(
+            self._seats, scratch, measures.points, measures.weights, measures.offsets
+        )
+        return SparseRows(offsets, columns, values, self._width)
+
+    def public_rows(self, measures: Measures) -> SparseRows:
+        """The leaves of words that are not stored share one last column: no stored item has mass in them."""
+        rows = self.rows(measures)
+        return SparseRows(rows.offsets, rows.columns.clip(max=self._known), rows.values, self._known + 1)
+
+    def recheck(
+        self,
+        queries: Measures,
+        rows: Rows,
+        stored: Measures,
+        start: int,
+        top: tuple[Array, Array],
+        offsets: Array,
+        items: Array,
+        bounds: Array,
+    ) -> None:
+        own = rows.sparse()
+        kernels.recheck(
+            self._seats,
+            kernels.scratch(self._width),
+            (own.offsets, own.columns, own.values),
+            (stored.points, stored.weights, stored.offsets),
+            start,
+            top,
+            (offsets, items, bounds),
+        )
+
+    def covering(self, extra: Array | None) -> Embedding:
+        if extra is None:
+            return self
+        return type(self)(self._forest, self._bundle, self._homes, self._leaves, self._forest.place(extra))
+
+    def kept(self) -> Embedding:
+        if self._extra is None:
+            return self
+        homes, leaves = self._homes.append(self._extra.homes), self._leaves.append(self._extra.leaves)
+        return type(self)(self._forest, self._bundle, homes, leaves)
+
+    def pruned(self, used: Array) -> Embedding:
+        homes, leaves = Ledger.of(self._homes.array[used]), Ledger.of(self._leaves.array[used])
+        return type(self)(self._forest, self._bundle, homes, leaves)
+
+
+def _checked(family: Family) -> ForestFamily:
+    if not isinstance(family, ForestFamily):
+        raise ValueError(f"trees={family.name!r} does not suit this space; its trees must seat each point")
+    return family

@@ -1,0 +1,57 @@
+"""The back ends by name."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+
+import numpy as np
+
+from ..measures import Array
+from ..rows import DenseRows, Rows
+from .searcher import Recheck, Searcher, Top
+
+BACKENDS = {
+    "inverted": ("inverted", "InvertedSearcher"),
+    "dense": ("dense", "DenseSearcher"),
+    "faiss-flat": ("faiss", "FlatSearcher"),
+    "faiss-ivf": ("faiss", "IvfSearcher"),
+    "faiss-hnsw": ("faiss", "HnswSearcher"),
+}
+
+PLAIN = "plain"
+"""What a handful of rows gets under any back end."""
+
+_DENSE = 1 / 4
+"""The share of non-zero values above which "auto" scans whole rows."""
+
+
+class PlainSearcher(Searcher):
+    """No structure: every allowed row gets its exact distance."""
+
+    @staticmethod
+    def build(count: int, rows: Callable[[int, int], Rows]) -> dict[str, Array]:
+        return {}
+
+    def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
+        pass
+
+    def search(
+        self, queries: Rows, allowed: Array, start: int, top: Top, recheck: Recheck, effort: float
+    ) -> None:
+        items, count = allowed.nonzero()[0], len(queries)
+        repeated = items if count == 1 else np.tile(items, count)
+        recheck(np.arange(count + 1) * len(items), repeated, np.zeros(len(repeated)))
+
+
+def searcher_type(name: str) -> type[Searcher]:
+    if name == PLAIN:
+        return PlainSearcher
+    module, searcher = BACKENDS[name]
+    return getattr(import_module(f".{module}", __package__), searcher)
+
+
+def choose(backend: str, sample: Rows) -> tuple[str, int]:
+    """The back end for rows like `sample`, and how many of them one structure takes."""
+    values = sample.width if isinstance(sample, DenseRows) else len(sample.values) / len(sample)
+    if backend == "auto":
+        backend = "dense" if values > _DENSE * sample.width else "inverted"
+    return backend, searcher_type(backend).capacity(sample.width if backend == "dense" else values)
