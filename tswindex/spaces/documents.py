@@ -1,0 +1,208 @@
+"""Text as weights on word vectors, between which the exact distance is the Word Mover's Distance."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import filterfalse, pairwise, repeat
+from numbers import Real
+from typing import Any, Self, cast
+
+import numpy as np
+
+from ..errors import ItemError
+from ..measures import Array, Measures
+from ..storage import Bundle, Parts
+from ..transport.ground import Ground
+from . import tokens
+from .pieces import PieceTable, default_table
+from .sources import WordTable, read_table
+from .space import Batch, Support
+from .vocabulary import Vocabulary
+from .weighted import WeightedSpace, tally
+from .wordlists import pack, unpack
+
+_UNSEEN = 2**31 - 1
+_COUNTS = np.empty(0)
+
+
+class Documents(WeightedSpace):
+    """An item is a string, a list of tokens, or a mapping from words to their weights.
+
+    A string is lower-cased and split, and loses its `stop_words`; tokens and mappings are used as given.
+    Words without a vector are dropped. A word's weight is its count, times `weights[word]` if it is listed
+    there (see `idf`), and a document's weights are scaled to sum to 1.
+
+    `vectors` is the path of a word2vec, GloVe or fastText `.vec` file, a gensim `KeyedVectors`, or a mapping
+    from words to vectors. The default is the token table of all-MiniLM-L6-v2, which gives every word a vector.
+    `normalize` scales them to unit length.
+
+    >>> Documents({"a": [3, 4], "c": [0, 2]}, normalize=False).wasserstein(["a"], ["a", "c"]) ** 2
+    3.25...
+    """
+
+    name = "documents"
+
+    def __init__(
+        self,
+        vectors: Any = None,
+        *,
+        normalize: bool = True,
+        stop_words: Iterable[str] | None = tokens.STOP_WORDS,
+        weights: Mapping[str, float] | None = None,
+    ) -> None:
+        if isinstance(stop_words, str | bytes):
+            raise TypeError(f"stop_words is {stop_words!r}; it must be a collection of words, or None")
+        if not (weights is None or isinstance(weights, Mapping)):
+            raise TypeError(f"weights is {weights!r:.80}; it must map words to numbers, as idf(corpus) does")
+        if fault := _weights_fault(weights or {}):
+            raise ValueError(fault)
+        self.normalize = bool(normalize)
+        self.stop_words = frozenset(map(str.lower, () if stop_words is None else stop_words))
+        self._weights = [_bundled(weights)] if weights else []
+        if not isinstance(vectors, WordTable):
+            vectors = default_table() if vectors is None else read_table(vectors)
+        self._table = vectors
+
+    @cached_property
+    def _factors(self) -> dict[str, float]:
+        values = self._weights[0]["values"]
+        if not (np.isfinite(values) & (values >= 0)).all():
+            raise ValueError("the stored weights of words are not all finite and >= 0")
+        return dict(zip(unpack(self._weights[0]["words"], len(values)), values.tolist(), strict=True))
+
+    def tokens(self, text: str) -> list[str]:
+        """The words that count in `text`."""
+        return list(filterfalse(self.stop_words.__contains__, tokens.split(text)))
+
+    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
+        vocabulary, stop = cast(Vocabulary, support), self.stop_words.__contains__
+        words: list[str] = []
+        offsets, given = [0], []
+        for item in items:
+            if isinstance(item, str):
+                words += filterfalse(stop, tokens.split(item))
+            else:
+                words += _checked(item, len(offsets) - 1)
+                if isinstance(item, Mapping):
+                    given.append((offsets[-1], list(item.values())))
+            offsets.append(len(words))
+        rows = np.fromiter(map(vocabulary.lexicon.rows.get, words, repeat(_UNSEEN)), np.int32, len(words))
+        bounds, dropped = np.array(offsets), None
+        if len(rows) and rows[rows.argmax()] >= vocabulary.size:
+            vocabulary, missing = self._meet(words, rows, vocabulary)
+            dropped = _by_item(words, missing, bounds) if len(missing) else None
+        measures, empty = tally(rows, self._masses(words, given), bounds)
+        if empty and not skip_empty:
+            raise ItemError(empty[0], _why_empty(words[offsets[empty[0]] : offsets[empty[0] + 1]]))
+        if empty and dropped:
+            dropped = [dropped[item] for item in np.delete(np.arange(len(dropped)), empty)]
+        return Batch(measures, vocabulary, empty, dropped)
+
+    def _meet(self, words: list[str], rows: Array, vocabulary: Vocabulary) -> tuple[Vocabulary, Array]:
+        """Fill in the `rows` of words that are not stored, and say which have no vector; their rows are −1."""
+        places = (rows >= vocabulary.size).nonzero()[0]
+        strangers = [words[place] for place in places.tolist()]
+        if new := list(filterfalse(vocabulary.unseen.__contains__, dict.fromkeys(strangers))):
+            found, vectors = self._table.lookup(new, self.normalize)
+            vocabulary = vocabulary.with_unseen(found, vectors) if found else vocabulary
+        rows[places] = met = np.fromiter(map(vocabulary.unseen.get, strangers, repeat(-1)), np.int32)
+        return vocabulary, places[met < 0]
+
+    def _masses(self, words: list[str], given: list[tuple[int, list[float]]]) -> Array:
+        if self._weights:
+            masses = np.fromiter(map(self._factors.get, words, repeat(1.0)), np.float64, len(words))
+        else:
+            masses = np.ones(len(words)) if given else _COUNTS
+        for start, values in given:
+            masses[start : start + len(values)] = values
+        return masses
+
+    def item(self, measure: Measures, support: Support) -> dict[str, float]:
+        return dict(zip(self.labels(measure.points, support), measure.weights.tolist(), strict=True))
+
+    def labels(self, points: Array, support: Support) -> list[Any]:
+        return cast(Vocabulary, support).words(points)
+
+    def size(self, support: Support) -> int:
+        return cast(Vocabulary, support).size
+
+    def vectors(self, support: Support) -> Array:
+        return cast(Vocabulary, support).vectors.array
+
+    def ground(self, support: Support) -> Ground:
+        from ..transport.words import WordGround
+
+        return WordGround(self.vectors(support), support.extra, cast(Vocabulary, support).lexicon.shared)
+
+    def support(self, traits: Mapping[str, Any], parts: Parts) -> Support:
+        return Vocabulary.load(parts, self._table.dimension)
+
+    def save(self) -> tuple[dict[str, Any], Parts]:
+        settings = {"source": self._table.name, "normalize": self.normalize}
+        parts = {"source": [self._table.bundle], "weights": self._weights}
+        return settings | {"stop_words": sorted(self.stop_words)}, parts
+
+    @classmethod
+    def load(cls, settings: Mapping[str, Any], parts: Parts) -> Self:
+        kind = {kind.name: kind for kind in (WordTable, PieceTable)}[settings["source"]]
+        space = cls(
+            kind(parts["source"][0]), normalize=settings["normalize"], stop_words=settings["stop_words"]
+        )
+        space._weights = list(parts.get("weights", []))
+        return space
+
+
+def idf(corpus: Iterable[Any]) -> dict[str, float]:
+    """Inverse document frequencies, for `Documents(weights=)`: 1 + ln((1 + N) / (1 + documents with the word)).
+
+    They are divided by 1 + ln(1 + N), so that a word which the corpus lacks has the default weight of 1.
+    """
+    if isinstance(corpus, str | bytes):
+        raise TypeError(f"a batch of documents is expected, not one {type(corpus).__name__}")
+    counts: Counter[str] = Counter()
+    size = 0
+    for item in corpus:
+        counts.update(
+            dict.fromkeys(tokens.split(item) if isinstance(item, str) else _checked(item, size)).keys()
+        )
+        size += 1
+    return {word: 1 - math.log1p(count) / (1 + math.log1p(size)) for word, count in counts.items()}
+
+
+def _checked(item: Any, position: int) -> Iterable[str]:
+    """The words of an item that is not a string."""
+    if isinstance(item, bytes) or not np.iterable(item):
+        raise ItemError(position, f"{item!r:.80} is not a string, a list of tokens or a mapping to weights")
+    words = item if type(item) is list else list(item)
+    try:
+        "".join(words)
+    except TypeError:
+        at, token = next((at, token) for at, token in enumerate(words) if not isinstance(token, str))
+        raise ItemError(position, f"token {at} is {token!r:.80}; tokens must be strings") from None
+    if words is not item and isinstance(item, Mapping) and (fault := _weights_fault(item)):
+        raise ItemError(position, fault)
+    return words
+
+
+def _weights_fault(weights: Mapping[Any, Any]) -> str | None:
+    for word, weight in weights.items():
+        if not (isinstance(word, str) and isinstance(weight, float | Real) and 0 <= weight <= 1e308):
+            return f"the weight of {word!r} is {weight!r}; words must have finite weights >= 0"
+    return None
+
+
+def _bundled(weights: Mapping[str, float]) -> Bundle:
+    return Bundle({"words": pack(weights), "values": np.fromiter(weights.values(), np.float64)})
+
+
+def _by_item(words: list[str], places: Array, offsets: Array) -> list[list[str]]:
+    """For each item, its distinct words among those at `places`."""
+    chosen, cuts = [words[place] for place in places.tolist()], places.searchsorted(offsets).tolist()
+    return [list(dict.fromkeys(chosen[start:stop])) for start, stop in pairwise(cuts)]
+
+
+def _why_empty(words: list[str]) -> str:
+    if not words:
+        return "it has no words, or only stop words"
+    return f"none of its words has a vector and a weight above 0: {', '.join(map(repr, words[:5])):.200}"

@@ -1,0 +1,130 @@
+"""Weights on one fixed set of points."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import ItemError
+from ..measures import Array, Measures, offsets_of
+from ..storage import Bundle, Parts
+from ..transport.ground import Ground
+from .space import Batch, Support
+from .weighted import WeightedSpace, tally
+
+MAX_COORDINATE = 1e150
+"""Squares of larger numbers could overflow."""
+
+
+class Histograms(WeightedSpace):
+    """An item is V weights, one for each of the (V, d) points of `support`; they are scaled to sum to 1.
+
+    A batch is a 2-D array, a scipy sparse matrix or a list of rows. A `support` of shape (V,) is on a line.
+
+    >>> Histograms([0, 1, 2]).wasserstein([1, 1, 0], [0, 1, 1])
+    1.0
+    """
+
+    name = "histograms"
+
+    def __init__(self, support: ArrayLike) -> None:
+        points = np.asarray(support)
+        if points.dtype.kind not in "biuf" or points.ndim not in (1, 2) or not points.size:
+            raise ValueError(
+                f"support is {points.dtype} of shape {points.shape}; it must be (V, d) numbers, with V, d >= 1"
+            )
+        points = np.array(points, np.float32 if points.dtype == np.float32 else np.float64, order="C")
+        self.points = points = points.reshape(len(points), -1)
+        for row, axis in np.argwhere(~(np.abs(points) <= np.float64(MAX_COORDINATE)))[:1]:
+            raise ValueError(
+                f"support[{row}, {axis}] is {points[row, axis]}; "
+                f"coordinates must be finite and at most {MAX_COORDINATE}"
+            )
+        self._bundle = Bundle({"points": points})
+        self._shared: dict[str, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Histograms, (self.points,)
+
+    def split(self, items: Any) -> Any:
+        if hasattr(items, "shape") and len(items.shape) != 2:
+            raise TypeError(f"a batch of histograms has two axes, not shape {items.shape}; put one in a list")
+        if hasattr(items, "tocsr"):
+            return items.tocsr()
+        return np.asarray(items) if hasattr(items, "shape") else super().split(items)
+
+    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
+        rows, masses, offsets = weighted_rows(items, len(self.points))
+        measures, empty = tally(rows, masses, offsets)
+        if empty and not skip_empty:
+            raise ItemError(empty[0], "its weights are all zero")
+        return Batch(measures, support, empty)
+
+    def item(self, measure: Measures, support: Support) -> Array:
+        return np.bincount(measure.points, measure.weights, len(self.points))
+
+    def labels(self, points: Array, support: Support) -> list[Any]:
+        return points.tolist()
+
+    def size(self, support: Support) -> int:
+        return len(self.points)
+
+    def vectors(self, support: Support) -> Array:
+        return self.points
+
+    def ground(self, support: Support) -> Ground:
+        from ..transport.words import WordGround
+
+        return WordGround(self.points, None, self._shared)
+
+    def save(self) -> tuple[dict[str, Any], Parts]:
+        return {}, {"support": [self._bundle]}
+
+    @classmethod
+    def load(cls, settings: Mapping[str, Any], parts: Parts) -> Self:
+        space = cls(parts["support"][0]["points"])
+        space._bundle = parts["support"][0]
+        return space
+
+
+def weighted_rows(items: Any, size: int) -> tuple[Array, Array, Array]:
+    """The arguments of `tally` for a batch of histograms with `size` bins, checked."""
+    if hasattr(items, "shape") and len(items.shape) == 2 and items.dtype != object:
+        pieces = [_entries(items, size, 0)]
+    else:
+        pieces = [_entries(_one_row(item, size, at), size, at) for at, item in enumerate(items)]
+    pieces = pieces or [_entries(np.empty((0, size)), size, 0)]
+    rows, masses, counts = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+    rows, masses, offsets = rows.astype(np.int32), masses.astype(np.float64), offsets_of(counts)
+    for entry in (~((masses >= 0) & (masses < np.inf))).nonzero()[0][:1]:
+        raise ItemError(
+            int(offsets.searchsorted(entry, "right")) - 1,
+            f"weights[{rows[entry]}] is {masses[entry]}; weights must be finite and >= 0",
+        )
+    return rows, masses, offsets
+
+
+def _one_row(item: Any, size: int, position: int) -> Any:
+    try:
+        row = item if hasattr(item, "tocsr") else np.asarray(item)
+    except ValueError:
+        raise ItemError(position, f"{item!r:.80} is not a row of {size} weights") from None
+    if row.shape not in ((size,), (1, size)):
+        raise ItemError(position, f"it has shape {row.shape}; the support has {size} points")
+    return row.reshape((1, size))
+
+
+def _entries(matrix: Any, size: int, position: int) -> tuple[Array, Array, Array]:
+    """The columns and values of the non-zeros of a dense or sparse matrix, and how many each row has."""
+    if matrix.shape[1] != size:
+        raise ItemError(position, f"it has {matrix.shape[1]} weights; the support has {size} points")
+    if matrix.dtype.kind not in "biuf":
+        raise ItemError(position, f"its weights are {matrix.dtype}; they must be real numbers")
+    if hasattr(matrix, "tocsr"):
+        matrix = matrix.tocsr()
+        matrix.check_format()
+        return matrix.indices, matrix.data, np.diff(matrix.indptr)
+    matrix = np.asarray(matrix)
+    filled = matrix != 0
+    return filled.ravel().nonzero()[0] % size, matrix[filled], filled.sum(axis=1)

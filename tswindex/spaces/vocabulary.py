@@ -1,0 +1,90 @@
+"""The words that an index has met, and their vectors."""
+
+from collections.abc import Iterable
+from itertools import compress, count
+from typing import Any
+
+import numpy as np
+
+from ..measures import Array, Measures
+from ..storage import Ledger, Parts
+from .space import Support
+from .wordlists import pack, unpack
+
+
+class Lexicon:
+    """The words of a line of vocabularies, each of which extends the one before and sees only its own rows."""
+
+    def __init__(self, rows: dict[str, int]) -> None:
+        self.rows, self.words = rows, list(rows)
+        self.shared: dict[str, Any] = {}
+        """What exact searches build from the vectors."""
+        self._heirs: dict[int, object] = {}
+
+    def extended(self, size: int, words: Iterable[str]) -> "Lexicon":
+        """Add `words` after the first `size`: in place for the first to ask, in a copy for any other."""
+        claim = object()
+        first = self._heirs.setdefault(size, claim) is claim
+        lexicon = self if first else Lexicon(dict(zip(self.words[:size], count())))
+        lexicon.words += words
+        lexicon.rows.update(zip(words, count(size)))
+        return lexicon
+
+
+class Vocabulary(Support):
+    """`size` stored words, then the `unseen` ones that were only read, whose vectors are `extra`."""
+
+    def __init__(self, spellings: Ledger, vectors: Ledger, lexicon: Lexicon | None = None) -> None:
+        super().__init__({})
+        self.spellings, self.vectors, self.size = spellings, vectors, len(vectors)
+        self.unseen: dict[str, int] = {}
+        self._lexicon = lexicon
+
+    @classmethod
+    def of(cls, words: Iterable[str], vectors: Array) -> "Vocabulary":
+        return cls(Ledger.of(pack(words)), Ledger.of(vectors))
+
+    @classmethod
+    def load(cls, parts: Parts, dimension: int) -> "Vocabulary":
+        if not parts:
+            return cls.of([], np.empty((0, dimension), np.float32))
+        if not parts["vectors"] or any(chunk.shape("rows")[1:] != (dimension,) for chunk in parts["vectors"]):
+            raise ValueError(f"the stored word vectors do not have {dimension} dimensions")
+        return cls(Ledger(parts["words"]), Ledger(parts["vectors"]))
+
+    def parts(self) -> Parts:
+        return {"words": self.spellings.bundles(), "vectors": self.vectors.bundles()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary, (self.spellings, self.vectors), {"unseen": self.unseen, "extra": self.extra}
+
+    @property
+    def lexicon(self) -> Lexicon:
+        if self._lexicon is None:
+            self._lexicon = Lexicon(unpack(self.spellings.array, self.size))
+        return self._lexicon
+
+    def words(self, rows: Array) -> list[str]:
+        stored, unseen = self.lexicon.words, list(self.unseen)
+        return [stored[row] if row < self.size else unseen[row - self.size] for row in rows.tolist()]
+
+    def with_unseen(self, words: Iterable[str], vectors: Array) -> "Vocabulary":
+        """This vocabulary with further unseen `words`."""
+        wider = Vocabulary(self.spellings, self.vectors, self.lexicon)
+        wider.unseen = self.unseen | dict(zip(words, count(self.size + len(self.unseen))))
+        wider.extra = vectors if self.extra is None else np.concatenate([self.extra, vectors])
+        return wider
+
+    def kept(self) -> "Vocabulary":
+        if self.extra is None:
+            return self
+        spellings, vectors = self.spellings.append(pack(self.unseen)), self.vectors.append(self.extra)
+        return Vocabulary(spellings, vectors, self.lexicon.extended(self.size, self.unseen))
+
+    def pruned(self, stored: Iterable[Measures]) -> tuple[Support, Array | None]:
+        used = np.zeros(self.size, np.bool_)
+        for measures in stored:
+            used[measures.points] = True
+        if used.all():
+            return self, None
+        return Vocabulary.of(compress(self.lexicon.words, used.tolist()), self.vectors.array[used]), used

@@ -1,0 +1,109 @@
+"""What spaces share whose items put weights on the rows of a vocabulary."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from ..embedding.embedding import Embedding
+from ..embedding.vocabulary import VocabularyEmbedding
+from ..jit import inlined, kernel
+from ..measures import Array, Measures
+from ..storage import Parts
+from ..trees.family import Family
+from ..trees.height import HeightTrees
+from .space import Space, Support
+
+
+class WeightedSpace(Space):
+    """The points of a measure are int32 rows of a vocabulary, in ascending order."""
+
+    @abstractmethod
+    def size(self, support: Support) -> int:
+        """How many rows are stored."""
+
+    @abstractmethod
+    def vectors(self, support: Support) -> Array:
+        """The stored rows, as the points that trees are grown on."""
+
+    def default_trees(self, measures: Measures, support: Support) -> Family:
+        """A long item averages out the errors of one tree; a short one needs more trees to do so."""
+        length = len(measures.weights) / max(len(measures), 1)
+        return HeightTrees(slices=2 if length >= 40 else 4 if length >= 15 else 6)
+
+    def grow(
+        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
+    ) -> Embedding:
+        return VocabularyEmbedding.grow(family, self.vectors(support), measures, rng)
+
+    def load_embedding(self, family: Family, support: Support, parts: Parts) -> Embedding:
+        return VocabularyEmbedding.load(family, self.size(support), parts)
+
+    def check(self, measures: Measures, support: Support) -> None:
+        rows, size = measures.points, self.size(support)
+        if rows.dtype != np.int32 or rows.ndim != 1 or not _ascending(rows, measures.offsets, size):
+            raise ValueError(f"the points of an item are not ascending rows of a vocabulary of {size:,}")
+
+
+def tally(rows: Array, masses: Array, offsets: Array) -> tuple[Measures, list[int]]:
+    """Measures from int32 `rows` in any order and with repeats, and the positions of the items with no mass.
+
+    `masses` are float64, finite and >= 0, or empty for 1 each. A negative row is left out. Weights are scaled
+    to sum to 1, unless they already do to within rounding, so that a stored item reads back unchanged.
+    """
+    points, weights, bounds, empty = _tally(rows, masses, offsets)
+    if not empty:
+        return Measures(points, weights, bounds), []
+    return Measures(points, weights, np.unique(bounds)), np.flatnonzero(np.diff(bounds) == 0).tolist()
+
+
+@kernel
+def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Array, bool]:
+    points, weights = np.empty(len(rows), np.int32), np.empty(len(rows))
+    keys, bounds = np.empty(len(rows), np.int64), np.zeros(len(offsets), np.int64)
+    size, empty = 0, False
+    for item in range(len(offsets) - 1):
+        first, count, scale, total = offsets[item], 0, 1.0, 0.0
+        for entry in range(first, offsets[item + 1]):
+            mass = masses[entry] if len(masses) else 1.0
+            if rows[entry] >= 0 and mass > 0:
+                keys[count], count = (np.int64(rows[entry]) << 32) + entry - first, count + 1
+                scale = 2.0**-64 if mass > 1e280 else scale  # so that the total cannot overflow
+        _sort(keys, count)
+        end = size
+        for key in keys[:count]:
+            if end == size or points[end - 1] != key >> 32:
+                points[end], weights[end], end = key >> 32, 0.0, end + 1
+            mass = masses[first + (key & 0xFFFFFFFF)] * scale if len(masses) else 1.0
+            weights[end - 1] += mass
+            total += mass
+        total = 1.0 if abs(total - 1) <= count * 2.0**-52 else total
+        for entry in range(size, end):
+            points[size], weights[size] = points[entry], weights[entry] / total
+            size += weights[size] > 0
+        bounds[item + 1], empty = size, empty or size == bounds[item]
+    return points[:size], weights[:size], bounds, empty
+
+
+@inlined
+def _sort(keys: Array, count: int) -> None:
+    """Shell's sort, which compiles far sooner than numpy's."""
+    gap = count
+    while gap > 1:
+        gap = 1 if gap < 24 else (gap * 5 // 17) | 1
+        for i in range(gap, count):
+            key = keys[i]
+            while i >= gap and keys[i - gap] > key:
+                keys[i], i = keys[i - gap], i - gap
+            keys[i] = key
+
+
+@kernel
+def _ascending(rows: Array, offsets: Array, size: int) -> bool:
+    sound = True
+    for item in range(len(offsets) - 1):
+        before = -1
+        for row in rows[offsets[item] : offsets[item + 1]]:
+            sound &= before < row
+            before = row
+        sound &= before < size
+    return sound

@@ -1,0 +1,224 @@
+"""Growing one tree by clustering points, then each cluster, and so on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import inlined, kernel, summing
+from ..measures import Array
+
+MAX_FITTED = 1 << 16
+"""A tree is fitted to a weighted sample of at most this many points."""
+
+
+class Rule(NamedTuple):
+    """How to split a node."""
+
+    depth: int
+    """The most levels below the root."""
+    clusters: int
+    """The most children of a node."""
+    share: int
+    """A node has a cluster for each this many points, so one with fewer than twice as many is not split."""
+    least: int
+    """Smaller clusters do not become nodes."""
+    sample: int
+    """Clusters are fitted to this many of a node's points."""
+    steps: int
+    """Lloyd's steps after k-means++; or 0 for farthest-point clustering."""
+
+
+class Nodes(NamedTuple):
+    """One tree, level by level. Vectors are int8 `codes` times `scales`, relative to the parent's centre."""
+
+    parent: Array
+    codes: Array
+    """(2, nodes, d): the centroid; and the key, the point to which a child's members are nearest."""
+    scales: Array
+    variance: Array
+    """The mean squared distance of a node's points to its centre."""
+    purity: Array
+    """The chance that two draws from a node's points are the same point."""
+
+
+def grow_tree(points: Array, weights: Array, luck: Array, origin: Array, rule: Rule, draws: Array) -> Nodes:
+    """Split the root, at `origin`, recursively. `luck` (one a point) and `draws` are uniform in (0, 1].
+
+    Samples are the points of highest weight / luck, which makes their sums unbiased (priority sampling).
+    """
+    priority = weights / luck
+    members = np.argsort(-priority, kind="stable")[:MAX_FITTED]
+    room, axes = 2 * len(members), points.shape[1]
+    nodes = Nodes(
+        np.full(room, -1, np.int32),
+        np.zeros((2, room, axes), np.int8),
+        np.zeros((2, room)),
+        np.zeros(room),
+        np.ones(room),
+    )
+    size = min(len(members), rule.sample)
+    scratch = np.empty((size + 1, axes), np.float32), np.empty((2, rule.clusters, axes), np.float32)
+    labels, spans = np.empty((2, len(members)), np.int64), np.zeros((room, 3), np.int64)
+    count = _grow(points, weights, priority, members, origin, rule, draws, nodes, spans, labels, *scratch)
+    return Nodes(*(array[:, :count].copy() if array.ndim > 1 else array[:count] for array in nodes))
+
+
+@kernel
+def _grow(
+    points: Array, weights: Array, priority: Array, members: Array, origin: Array, rule: Rule, draws: Array,
+    nodes: Nodes, spans: Array, labels: Array, local: Array, centres: Array,
+) -> int:  # fmt: skip
+    """Fill `nodes` and count them. A row of `spans` is a node's start and stop in `members`, and its level."""
+    centre, mass, gaps = np.empty(len(origin)), np.empty(len(local)), np.empty(len(local))
+    totals, sizes = np.empty(rule.clusters), np.empty(rule.clusters, np.int64)
+    spans[0, 1], node, count = len(members), -1, 1
+    while node + 1 < count:
+        node += 1
+        start, stop, level = spans[node, 0], spans[node, 1], spans[node, 2]
+        size = min(stop - start, rule.sample)
+        floor = priority[members[start + size]] if start + size < stop else 0.0
+        _locate(nodes, node, origin, centre)
+        total = squares = spread = largest = 0.0
+        for i in range(size):
+            mass[i] = max(weights[members[start + i]], floor)
+            gap = _squared_gap(points, members[start + i], centre)
+            total, spread, largest = total + mass[i], spread + mass[i] * gap, max(largest, gap)
+            squares += mass[i] * weights[members[start + i]]
+        nodes.variance[node], nodes.purity[node] = spread / total, squares / total**2
+        k = min(rule.clusters, size // rule.share, len(spans) - count)
+        if level == rule.depth or k < 2 or largest < 1e-300:
+            continue
+        unit = np.sqrt(largest)
+        for i in range(size):
+            _localise(points, members[start + i], centre, unit, local, i)
+        k = _seed(local, size, mass, k, rule.steps == 0, draws, node, centres[1], labels[0], gaps)
+        if k < 2:
+            continue
+        for step in range(rule.steps + 1):
+            for i in range(size if step else 0):
+                labels[0, i] = _nearest(local, i, centres[0], k)
+            _average(local, size, mass, labels[0], k, centres[0], totals, sizes)
+        keys = centres[0 if rule.steps else 1]
+        for i in range(size, stop - start):
+            _localise(points, members[start + i], centre, unit, local, size)
+            labels[0, i] = _nearest(local, size, keys, k)
+            sizes[labels[0, i]] += 1
+        at = start
+        for j in range(k):
+            if sizes[j] >= rule.least:
+                nodes.parent[count] = node
+                spans[count, 0], spans[count, 1], spans[count, 2] = at, at + sizes[j], level + 1
+                nodes.scales[0, count] = unit * _quantise(centres[0, j], nodes.codes[0, count])
+                nodes.scales[1, count] = unit * _quantise(keys[j], nodes.codes[1, count])
+                count += 1
+            sizes[j], at = at, at + sizes[j]
+        for i in range(stop - start):
+            labels[1, i] = members[start + i]
+        for i in range(stop - start):
+            members[sizes[labels[0, i]]] = labels[1, i]
+            sizes[labels[0, i]] += 1
+    return count
+
+
+@inlined
+def _locate(nodes: Nodes, node: int, origin: Array, centre: Array) -> None:
+    for axis in range(len(origin)):
+        centre[axis] = origin[axis]
+    while node > 0:
+        code, scale = nodes.codes[0, node], nodes.scales[0, node]
+        for axis in range(len(origin)):
+            centre[axis] += scale * code[axis]
+        node = nodes.parent[node]
+
+
+@summing
+def _squared_gap(points: Array, point: int, centre: Array) -> float:
+    total = 0.0
+    for axis in range(len(centre)):
+        total += (points[np.uint64(point), axis] - centre[axis]) ** 2
+    return total
+
+
+@inlined
+def _localise(points: Array, point: int, centre: Array, unit: float, local: Array, row: int) -> None:
+    for axis in range(len(centre)):
+        local[np.uint64(row), axis] = (points[np.uint64(point), axis] - centre[axis]) * (1 / unit)
+
+
+@summing
+def _squared(local: Array, i: int, centres: Array, j: int) -> float:
+    total = np.float32(0)
+    for axis in range(local.shape[1]):
+        gap = local[np.uint64(i), axis] - centres[np.uint64(j), axis]
+        total += gap * gap
+    return total
+
+
+@kernel
+def _nearest(local: Array, i: int, centres: Array, k: int) -> int:
+    best, found = np.float32(np.inf), 0
+    for j in range(k):
+        gap = _squared(local, i, centres, j)
+        if gap < best:
+            best, found = gap, j
+    return found
+
+
+@kernel
+def _seed(
+    local: Array, size: int, mass: Array, k: int, farthest: bool, draws: Array, node: int,
+    seeds: Array, labels: Array, gaps: Array,
+) -> int:  # fmt: skip
+    """Choose up to `k` distinct `seeds`, count them, and label each point with the nearest.
+
+    After a random one, each is the `farthest` from those before, or is drawn by mass · squared distance.
+    """
+    for i in range(size):
+        gaps[i] = 4.0
+    for j in range(k):
+        total, chosen = 0.0, 0
+        for i in range(size):
+            total += mass[i] * gaps[i]
+            chosen = i if gaps[i] > gaps[chosen] else chosen
+        if total == 0:
+            return j
+        total *= draws[(node * len(seeds) + j) % len(draws)]
+        for i in range(0 if farthest and j else size):
+            total -= mass[i] * gaps[i]
+            if total <= 0:
+                chosen = i
+                break
+        for axis in range(local.shape[1]):
+            seeds[j, axis] = local[chosen, axis]
+        for i in range(size):
+            gap = _squared(local, i, seeds, j)
+            if j == 0 or gap < gaps[i]:
+                gaps[i], labels[i] = gap, j
+    return k
+
+
+@kernel
+def _average(
+    local: Array, size: int, mass: Array, labels: Array, k: int, centres: Array, totals: Array, sizes: Array
+) -> None:
+    for j in range(k):
+        totals[j], sizes[j] = 0, 0
+        for axis in range(local.shape[1]):
+            centres[j, axis] = 0
+    for i in range(size):
+        totals[labels[i]] += mass[i]
+        sizes[labels[i]] += 1
+    for i in range(size):
+        j, share = np.uint64(labels[i]), np.float32(mass[i] / totals[labels[i]])
+        for axis in range(local.shape[1]):
+            centres[j, axis] += share * local[i, axis]
+
+
+@kernel
+def _quantise(vector: Array, code: Array) -> float:
+    largest = 1e-30
+    for value in vector:
+        largest = max(largest, abs(value))
+    for axis in range(len(vector)):
+        code[axis] = np.rint(vector[axis] * (127 / largest))
+    return largest / 127

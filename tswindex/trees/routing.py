@@ -1,0 +1,149 @@
+"""Forests of nested clusters, down which a point goes to the nearest child at each node."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from ..jit import kernel, summing
+from ..measures import Array
+from ..threads import spread
+from .clustering import Nodes, Rule, grow_tree
+from .family import Forest, Placement
+from .tree import Tree
+
+_BLOCK = 4096
+"""The points that one thread places at a time."""
+
+
+class ClusterForest(Forest):
+    """A node's centre is its parent's plus `scales` · `codes`, and the roots' is `origin`.
+
+    A point goes to the child with the nearest key (the centre, if there are no `keys`), unless its squared
+    distance ρ² to that child's centre exceeds `reach`. Where it stops, its own edge is
+    max(`height`, √(ρ² + `variance`) − `height`).
+    """
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self._arrays = arrays
+        self.tree = Tree(arrays["parent"], arrays["length"])
+        self._roots = np.flatnonzero(self.tree.parent < 0)
+        self.count = len(self._roots)
+
+    def arrays(self) -> dict[str, Array]:
+        return dict(self._arrays)
+
+    @cached_property
+    def _routes(self) -> tuple[Array, ...]:
+        """The arguments of `_descend`. They are only read when a point needs a place."""
+        arrays, parent = self._arrays, self.tree.parent
+        origin, codes = arrays["origin"], arrays["codes"]
+        keys, key_scales = arrays.get("keys", codes), arrays.get("key_scales", arrays["scales"])
+        table = [arrays["scales"], key_scales, arrays["reach"], arrays["height"], arrays["variance"]]
+        if not (
+            origin.ndim == 1
+            and all(array.shape == (len(parent), len(origin)) for array in (codes, keys))
+            and all(array.shape == parent.shape for array in table)
+            and codes.dtype == keys.dtype == np.int8
+            and self.count
+        ):
+            raise ValueError("the arrays of the cluster trees do not fit together")
+        children = parent.argsort(kind="stable")
+        starts = parent[children].searchsorted(np.arange(len(parent) + 1))
+        lengths = np.einsum("ij,ij->i", keys, keys, dtype=np.int32) * key_scales**2
+        table = np.column_stack([*table, lengths]).astype(np.float64)
+        return np.array(origin, np.float64), self._roots, starts, children, codes, keys, table
+
+    def place(self, points: Array) -> Placement:
+        routes = self._routes
+        if points.ndim != 2 or points.shape[1] != len(routes[0]):
+            raise ValueError(
+                f"the points have shape {points.shape}; the trees were grown in {len(routes[0])} dimensions"
+            )
+        homes, leaves = np.empty((len(points), self.count), np.int32), np.zeros(len(points))
+
+        def place_block(start: int) -> None:
+            block = slice(start, start + _BLOCK)
+            _descend(
+                np.subtract(points[block], routes[0], order="C"), *routes[1:], homes[block], leaves[block]
+            )
+
+        list(spread(place_block, range(0, len(points), _BLOCK), 1 if len(points) <= _BLOCK else None))
+        return Placement(homes, leaves)
+
+
+def grow_forest(
+    points: Array,
+    weights: Array,
+    rng: np.random.Generator,
+    slices: int,
+    rule: Rule,
+    measure: Callable[[Nodes], dict[str, Array]],
+) -> tuple[Forest, Placement]:
+    """Grow `slices` trees by `rule`. For each, `measure` gives the arrays that depend on the family."""
+    points = np.require(points, np.float32 if points.dtype == np.float32 else np.float64, "C")
+    weights = np.maximum(weights / (weights.max() or 1), 1e-6, dtype=np.float64)
+    origin = np.einsum("i,ij->j", weights / weights.sum(), points)
+
+    def grow_one(rng: np.random.Generator) -> dict[str, Array]:
+        luck, draws = 1 - rng.random(len(points)), 1 - rng.random(8191)
+        nodes = grow_tree(points, weights, luck, origin, rule, draws)
+        return {"parent": nodes.parent, "codes": nodes.codes[0], "scales": nodes.scales[0], **measure(nodes)}
+
+    trees, size = list(spread(grow_one, rng.spawn(slices))), 0
+    for tree in trees:
+        tree["parent"][1:] += size
+        size += len(tree["parent"])
+    arrays = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
+    forest = ClusterForest({**arrays, "origin": origin})
+    return forest, forest.place(points)
+
+
+@summing
+def _product(vector: Array, codes: Array, node: int) -> float:
+    total = np.float32(0)
+    for axis in range(len(vector)):
+        total += vector[axis] * np.float32(codes[np.uint64(node), axis])
+    return total
+
+
+@summing
+def _subtract(residual: Array, scale: float, codes: Array, node: int) -> float:
+    """Take `scale` · `codes[node]` from `residual`, and give its squared length."""
+    total = 0.0
+    for axis in range(len(residual)):
+        residual[axis] -= scale * codes[np.uint64(node), axis]
+        total += residual[axis] ** 2
+    return total
+
+
+@kernel
+def _descend(
+    points: Array, roots: Array, starts: Array, children: Array, codes: Array, keys: Array, table: Array,
+    homes: Array, leaves: Array,
+) -> None:  # fmt: skip
+    """Place `points`, which are relative to the origin."""
+    axes = points.shape[1]
+    residual, direction = np.empty(axes), np.empty(axes, np.float32)
+    for tree in range(len(roots)):
+        for point in range(len(points)):
+            for axis in range(axes):
+                residual[axis] = points[point, axis]
+            node = roots[tree]
+            gap = _subtract(residual, 0.0, codes, node)
+            while starts[node] < starts[node + 1]:
+                length = np.sqrt(gap) + 1e-300
+                for axis in range(axes):
+                    direction[axis] = residual[axis] * (1 / length)
+                best, nearest = np.inf, children[starts[node]]
+                for at in range(starts[node], starts[node + 1]):
+                    child = children[at]
+                    score = table[child, 5] - 2 * length * table[child, 1] * _product(direction, keys, child)
+                    if score < best:
+                        best, nearest = score, child
+                closer = _subtract(residual, table[nearest, 0], codes, nearest)
+                if closer > table[nearest, 2]:
+                    break
+                node, gap = nearest, closer
+            homes[point, tree], height = node, table[node, 3]
+            leaves[point] += max(height, np.sqrt(gap + table[node, 4]) - height) / len(roots)
