@@ -1,0 +1,213 @@
+"""Weighted point clouds in any dimension."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from ..embedding.chains import ChainEmbedding, cloud_chains
+from ..embedding.embedding import Embedding
+from ..embedding.hashing import fingerprints
+from ..embedding.points import CloudEmbedding
+from ..errors import ItemError
+from ..jit import inlined, kernel
+from ..measures import Array, Measure, Measures
+from ..storage import Parts
+from ..transport.clouds import CloudGround
+from ..trees.chains import Chains
+from ..trees.family import Family
+from ..trees.height import HeightTrees
+from .coordinates import LARGEST, check_stored, end_to_end, fault, real_array
+from .space import Batch, Space, Support
+
+_GROUND = CloudGround()
+
+
+class PointClouds(Space):
+    """Clouds of points under the Euclidean distance. All clouds of an index have one dimension, d.
+
+    An item is an (n, d) array of equally heavy points, or a `Measure` of points and weights. Weights are
+    scaled to sum to 1, and those of repeated points add up.
+
+    >>> PointClouds().wasserstein([[0], [1]], [[1], [2]], order=2)
+    1.0
+    """
+
+    name = "clouds"
+
+    def __repr__(self) -> str:
+        return "PointClouds()"
+
+    def split(self, items: Any) -> Any:
+        if isinstance(items, Measure):
+            raise TypeError("a batch of items is expected, not one Measure; put it in a list")
+        return super().split(items)
+
+    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
+        clouds: list[Array] = []
+        axes, masses, skipped = support.traits.get("dimension"), {}, []
+        for position, item in enumerate(items):
+            cloud, mass = _arrays(item, position)
+            if not len(cloud) or (mass is not None and not mass.any()):
+                if not skip_empty:
+                    raise ItemError(position, "its weights are all 0" if len(cloud) else "it has no points")
+                skipped.append(position)
+                continue
+            axes = axes or cloud.shape[1]
+            if cloud.shape[1] != axes:
+                raise ItemError(
+                    position, f"its points have {cloud.shape[1]} coordinates; the others have {axes}"
+                )
+            if mass is not None:
+                masses[len(clouds)] = mass
+            clouds.append(cloud)
+        if not clouds:
+            return Batch(
+                Measures(np.empty((0, axes or 0)), np.empty(0), np.zeros(1, np.int64)), support, skipped
+            )
+        points, offsets = end_to_end(clouds)
+        weights = np.ones(len(points))
+        for place, mass in masses.items():
+            weights[offsets[place] : offsets[place + 1]] = mass
+        if (row := _first_fault(points, weights)) >= 0:
+            error = fault(offsets, row, lambda point: _reason(point, points[row], weights[row]))
+            position = np.delete(np.arange(len(clouds) + len(skipped)), skipped)[error.position]
+            raise ItemError(position, error.reason)
+        if (size := _merge(points, weights, offsets, fingerprints(points))) < len(points):
+            points, weights = points[:size].copy(), weights[:size].copy()
+        return Batch(
+            Measures(points, weights, offsets),
+            support if support.traits else Support({"dimension": axes}),
+            skipped,
+        )
+
+    def item(self, measure: Measures, support: Support) -> Measure:
+        return Measure(measure.points.copy(), measure.weights.copy())
+
+    def labels(self, points: Array, support: Support) -> list[Any]:
+        return list(map(tuple, points.tolist()))
+
+    def ground(self, support: Support) -> CloudGround:
+        return _GROUND
+
+    def default_trees(self, measures: Measures, support: Support) -> Family:
+        axes = measures.points.shape[1]
+        if axes == 1:
+            return Chains(slices=1, nodes=128)
+        return Chains() if axes <= 16 else HeightTrees()
+
+    def grow(
+        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
+    ) -> Embedding:
+        if isinstance(family, Chains):
+            return cloud_chains(family, measures, rng)
+        return CloudEmbedding.grow(family, measures, rng)
+
+    def save(self) -> tuple[dict[str, Any], Parts]:
+        return {}, {}
+
+    @classmethod
+    def load(cls, settings: Mapping[str, Any], parts: Parts) -> Self:
+        return cls()
+
+    def support(self, traits: Mapping[str, Any], parts: Parts) -> Support:
+        if traits and (type(traits["dimension"]) is not int or traits["dimension"] < 1):
+            raise ValueError(f"the dimension of the clouds is {traits['dimension']!r}")
+        return Support(traits)
+
+    def load_embedding(self, family: Family, support: Support, parts: Parts) -> Embedding:
+        if isinstance(family, Chains):
+            return ChainEmbedding(parts["chains"][0], support.traits["dimension"])
+        return CloudEmbedding.load(family, parts, support.traits["dimension"])
+
+    def check(self, measures: Measures, support: Support) -> None:
+        check_stored(measures, support.traits.get("dimension"))
+        sound = -LARGEST <= measures.points.min(initial=0) <= measures.points.max(initial=0) <= LARGEST
+        if not sound or not np.diff(measures.offsets).all():
+            raise ValueError("a stored cloud is empty or has a point that is not finite")
+
+
+def _arrays(item: Any, position: int) -> tuple[Array, Array | None]:
+    """The points of an item, and its weights if it has any."""
+    weighted = isinstance(item, Measure)
+    points = real_array(item.points if weighted else item, position, "points")
+    if points.shape[:1] != (0,) and (points.ndim != 2 or not points.shape[1]):
+        raise ItemError(
+            position,
+            f"the points have shape {points.shape}; a cloud is an (n, d) array, with d = 1 on a line"
+            + ("; where a batch is expected, put one cloud in a list" if points.ndim < 2 else ""),
+        )
+    weights = real_array(item.weights, position, "weights") if weighted else None
+    if weights is not None and weights.shape != (len(points),):
+        raise ItemError(position, f"it has {len(points)} points, but weights of shape {weights.shape}")
+    return points, weights
+
+
+def _reason(row: int, point: Array, weight: float) -> str:
+    for axis in np.flatnonzero(~(np.abs(point) <= LARGEST))[:1]:
+        return (
+            f"points[{row}, {axis}] is {point[axis]}; coordinates must be finite, of size at most {LARGEST:g}"
+        )
+    return f"weights[{row}] is {weight}; weights must be finite and >= 0"
+
+
+@kernel
+def _first_fault(points: Array, weights: Array) -> int:
+    """The first row with a bad coordinate or weight, or −1. On the way, −0 becomes 0."""
+    for row in range(len(points)):
+        sound = 0 <= weights[row] < np.inf
+        for axis in range(points.shape[1]):
+            points[row, axis] += 0.0
+            sound &= abs(points[row, axis]) <= LARGEST
+        if not sound:
+            return row
+    return -1
+
+
+@kernel
+def _merge(points: Array, weights: Array, offsets: Array, hashes: Array) -> int:
+    """In place and in order, scale weights, merge repeats and drop what has no mass; give the points left."""
+    size, start = 0, 0
+    for item in range(1, len(offsets)):
+        stop, first, slots = offsets[item], size, 4
+        _scale(weights, start, stop)
+        while slots < 4 * (stop - start):
+            slots *= 2
+        table = np.zeros(slots, np.int64)
+        for row in range(start, stop):
+            if weights[row] > 0:
+                slot = np.int64(hashes[row]) & slots - 1
+                while table[slot] and not _same(points, row, first + table[slot] - 1):
+                    slot = slot + 1 & slots - 1
+                if table[slot]:
+                    weights[first + table[slot] - 1] += weights[row]
+                    continue
+                if size < row:
+                    weights[size] = weights[row]
+                    for axis in range(points.shape[1]):
+                        points[size, axis] = points[row, axis]
+                size += 1
+                table[slot] = size - first
+        offsets[item], start = size, stop
+    return size
+
+
+@inlined
+def _scale(weights: Array, start: int, stop: int) -> None:
+    """Make weights sum to 1. Those that do but for rounding stay, so that a stored item reads as itself."""
+    largest, total = 0.0, 0.0
+    for row in range(start, stop):
+        largest = max(largest, weights[row])
+    for row in range(start, stop):
+        total += weights[row] / largest
+    if abs(total * largest - 1) > (stop - start + 64) * 2.0**-51:
+        for row in range(start, stop):
+            weights[row] = weights[row] / largest / total
+
+
+@inlined
+def _same(points: Array, a: int, b: int) -> bool:
+    axis = 0
+    while axis < points.shape[1] and points[a, axis] == points[b, axis]:
+        axis += 1
+    return axis == points.shape[1]

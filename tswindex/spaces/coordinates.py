@@ -1,0 +1,48 @@
+"""What the spaces whose points are free coordinates share: input checks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..errors import ItemError
+from ..measures import Array, Measures
+
+LARGEST = 1e100
+"""The greatest size of a finite coordinate, so that sums of squares stay in range."""
+
+
+def real_array(value: Any, position: int, name: str) -> Array:
+    """`value`, the `name` of the item at `position`, as an array of real numbers."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ItemError(position, f"the {name} are not an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ItemError(position, f"the {name} are of type {array.dtype}; they must be real numbers")
+    return array
+
+
+def end_to_end(arrays: list[Array]) -> tuple[Array, Array]:
+    """One or more `arrays` as one new float64 array, and the offsets of each in it."""
+    offsets, size = np.zeros(len(arrays) + 1, np.int64), 0
+    for position, array in enumerate(arrays, 1):
+        offsets[position] = size = size + len(array)
+    return np.concatenate(arrays, out=np.empty((size, *arrays[0].shape[1:]))), offsets
+
+
+def fault(offsets: Array, row: int, reason: Callable[[int], str]) -> ItemError:
+    """The error for the item that holds `row`. `reason` takes the number of that row in the item."""
+    position = int(offsets.searchsorted(row, "right")) - 1
+    return ItemError(position, reason(row - offsets[position]))
+
+
+def check_stored(measures: Measures, columns: Any) -> None:
+    """Check that stored `measures` have float64 points with so many `columns`."""
+    points = measures.points
+    if points.dtype != np.float64 or points.shape != (len(measures.weights), columns):
+        raise ValueError(
+            f"the stored points are {points.dtype} of shape {points.shape}, not {columns} floats each"
+        )

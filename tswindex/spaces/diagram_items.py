@@ -1,0 +1,157 @@
+"""From what GUDHI, Ripser and giotto-tda return to the rows that `transport/diagrams.py` describes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..embedding.layers import DIMENSIONS, KINDS
+from ..errors import ItemError
+from ..jit import inlined, kernel
+from ..measures import Array
+from ..transport.sorting import descending
+from .coordinates import LARGEST, real_array
+
+EMPTY = np.empty((0, 2))
+
+
+def as_table(item: Any, position: int) -> Array:
+    """A diagram as rows of (birth, death), or of (birth, death, dimension)."""
+    if isinstance(item, Mapping) and "dgms" in item:
+        item = item["dgms"]
+    if isinstance(item, list | tuple) and item and isinstance(item[0], list | tuple | np.ndarray):
+        first = item[0]
+        if getattr(first, "ndim", 1) == 2 or (
+            getattr(first, "ndim", 1) and (not len(first) or np.iterable(first[0]))
+        ):
+            return _by_dimension(item, position)
+        if getattr(first, "ndim", 1) and len(first) == 2 and np.iterable(first[1]):
+            item = _flattened(item, position)
+    table = real_array(item, position, "points")
+    if table.ndim == 2 and table.shape[1] in (2, 3):
+        return table
+    if table.ndim and not table.size:
+        return EMPTY
+    if table.ndim == 3 and table.shape[2] == 2:
+        return _by_dimension(table, position)
+    if table.ndim == 3 and table.shape[::2] == (1, 3):
+        return table[0]
+    raise ItemError(
+        position,
+        f"the points have shape {table.shape}; a diagram has rows of (birth, death[, dimension])"
+        + ("; where a batch is expected, put one diagram in a list" if table.ndim < 2 else ""),
+    )
+
+
+def _by_dimension(tables: Any, position: int) -> Array:
+    """Ripser's `dgms`: an array of (birth, death) for each dimension."""
+    parts = []
+    for dimension, pairs in enumerate(tables):
+        table = real_array(pairs, position, f"points of dimension {dimension}")
+        if table.size and (table.ndim != 2 or table.shape[1] != 2):
+            raise ItemError(
+                position, f"the points of dimension {dimension} have shape {table.shape}, not (n, 2)"
+            )
+        parts.append(np.full((table.size // 2, 3), float(dimension)))
+        parts[-1][:, :2] = table.reshape(-1, 2)
+    return np.concatenate(parts)
+
+
+def _flattened(pairs: Any, position: int) -> list[tuple[Any, Any, Any]]:
+    """GUDHI's `persistence()`: a list of (dimension, (birth, death))."""
+    try:
+        return [(birth, death, dimension) for dimension, (birth, death) in pairs]
+    except (TypeError, ValueError) as error:
+        raise ItemError(position, f"not every point is (dimension, (birth, death)): {error}") from None
+
+
+@kernel
+def lay_out(
+    table: Array, offsets: Array, bare: int, wanted: int, cap: float, points: Array, weights: Array
+) -> tuple[int, int, int]:
+    """Sort and merge the rows of `table` into `points` and `weights`, and change `offsets` to match.
+
+    Rows of two numbers have dimension `bare`. `wanted` has a bit for each dimension to keep. Infinite ends
+    become ±`cap`; if that is NaN, their points are dropped. Gives the number of points, the bits of their
+    dimensions, and the first row that is at fault or −1.
+    """
+    for row in range(len(table)):
+        dimension = table[row, 2] if table.shape[1] == 3 else bare
+        if not (
+            _sound(table[row, 0])
+            and _sound(table[row, 1])
+            and 0 <= dimension < DIMENSIONS
+            and dimension % 1 == 0
+        ):
+            return 0, 0, row
+    size, seen, row = 0, 0, 0
+    for item in range(1, len(offsets)):
+        kept, count = np.empty((offsets[item] - row, 3)), 0
+        while row < offsets[item]:
+            birth, death = table[row, 0], table[row, 1]
+            dimension = int(table[row, 2]) if table.shape[1] == 3 else bare
+            low, high = _capped(birth, cap), _capped(death, cap)
+            if wanted >> dimension & 1 and (low < high if birth < death else birth > death and low > high):
+                kept[count, 0], kept[count, 1] = low + 0.0, high + 0.0
+                kept[count, 2] = KINDS * dimension + _kind(low, high)
+                count, seen = count + 1, seen | 1 << dimension
+            row += 1
+        order = _sorted(kept, count)
+        for place in range(count):
+            at, before = order[place], order[place - 1]
+            if (
+                place
+                and kept[at, 0] == kept[before, 0]
+                and kept[at, 1] == kept[before, 1]
+                and kept[at, 2] == kept[before, 2]
+            ):
+                weights[size - 1] += 1
+            else:
+                points[size, 0], points[size, 1], points[size, 2] = kept[at, 0], kept[at, 1], kept[at, 2]
+                weights[size], size = 1, size + 1
+        offsets[item] = size
+    return size, seen, -1
+
+
+@inlined
+def _sound(value: float) -> bool:
+    return abs(value) <= LARGEST or abs(value) == np.inf
+
+
+@inlined
+def _capped(value: float, cap: float) -> float:
+    return cap if value == np.inf else -cap if value == -np.inf else value
+
+
+@inlined
+def _kind(birth: float, death: float) -> int:
+    if abs(birth) < np.inf:
+        return 1 if death == np.inf else 2 if death == -np.inf else 0
+    return (3 if abs(death) < np.inf else 5) + (birth > 0)
+
+
+@inlined
+def _sorted(rows: Array, count: int) -> Array:
+    """The order of the first `count` rows by layer, birth and death. Each key sorts the runs that tie."""
+    order, keys, tied = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
+    for place in range(count):
+        order[place], tied[place] = place, True
+    for column in (2, 0, 1):
+        start = 0
+        while start < count:
+            stop = start + 1
+            while stop < count and tied[stop]:
+                stop += 1
+            if stop > start + 1:
+                for place in range(start, stop):
+                    keys[place] = -rows[order[place], column]
+                moved = descending(keys[start:stop])
+                for place in range(len(moved)):
+                    moved[place] = order[start + moved[place]]
+                for place in range(start, stop):
+                    order[place] = moved[place - start]
+                    tied[place] = (
+                        place > start and rows[order[place], column] == rows[order[place - 1], column]
+                    )
+            start = stop
+    return order

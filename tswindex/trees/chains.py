@@ -1,0 +1,82 @@
+"""Chains: trees that are paths, each along one direction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..measures import Array
+from .family import Family
+
+_SAMPLE = 50_000
+"""Nodes are placed by at most this many points."""
+
+_BINS = 256
+"""The points along a chain are summed up by this many quantiles."""
+
+_REACH = 8
+"""A gap between quantiles counts for at most this many times the spread of the bulk of the points."""
+
+
+@dataclass(frozen=True)
+class Chains(Family):
+    """`slices` paths along evenly spread directions θ, each with `nodes` nodes beside its root.
+
+    A point's mass is split linearly between the two nodes around θ · x. With F and G the cumulative masses
+    of two measures along the chain, TW = Σ_e |∫_e (F − G)|. As nodes are added that rises to ∫ |F − G|, so
+    TSW tends to the sliced Wasserstein distance of order 1, the mean over θ of W₁(θ · μ, θ · ν), from below.
+
+    A row has `slices` × `nodes` columns, for each homology dimension if the items are diagrams.
+    """
+
+    slices: int = 16
+    nodes: int = 32
+
+    name = "chains"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.nodes < 2:
+            raise ValueError(f"nodes is {self.nodes}; a chain needs one on each side of its root")
+
+    def directions(self, axes: int, rng: np.random.Generator) -> Array:
+        """Unit vectors: the one of a line, equal angles in the plane, and else random orthonormal bases."""
+        if axes == 1:
+            return np.ones((1, 1))
+        if axes == 2:
+            angles = np.pi * ((np.arange(self.slices) + 0.5) / self.slices + 0.25)  # none along the diagonal
+            return np.column_stack([np.cos(angles), np.sin(angles)])
+        size = min(axes, self.slices)
+        bases = np.linalg.qr(rng.standard_normal((-(-self.slices // size), axes, size)))[0]
+        return bases.transpose(0, 2, 1).reshape(-1, axes)[: self.slices]
+
+    def place(self, directions: Array, points: Array, weights: Array, rng: np.random.Generator) -> Array:
+        """The `nodes` + 1 rising positions along each direction. The root is the middle one.
+
+        Their density is the square root of that of the points, which gives the least error in ℓ1.
+        """
+        if not len(points):
+            points, weights = np.zeros((1, points.shape[1])), np.ones(1)
+        if len(points) > _SAMPLE:
+            chosen = rng.choice(len(points), _SAMPLE, replace=False)
+            points, weights = points[chosen], weights[chosen]
+        quantiles = np.array([_quantiles(points @ direction, weights) for direction in directions])
+        bulk = (quantiles[:, -_BINS // 8] - quantiles[:, _BINS // 8]).max()
+        spread = bulk or np.ptp(quantiles, axis=1).max() or np.abs(quantiles).max() or 1.0
+        return np.array([_spaced(line, spread, self.nodes) for line in quantiles])
+
+
+def _quantiles(values: Array, weights: Array) -> Array:
+    order = values.argsort()
+    masses = weights[order].cumsum()
+    return values[order[masses.searchsorted(np.linspace(0, masses[-1], _BINS + 1))]]
+
+
+def _spaced(quantiles: Array, spread: float, nodes: int) -> Array:
+    """Nodes among `quantiles`, with the gaps before far outliers closed up."""
+    gaps = np.minimum(np.diff(quantiles), _REACH * spread)
+    if gaps.sum() < spread * 1e-9:
+        gaps[:] = spread / _BINS
+    marks = np.append(0, gaps.cumsum())
+    shares = np.append(0, np.sqrt(gaps).cumsum())
+    positions = np.interp(np.linspace(0, shares[-1], nodes + 1), shares, marks)
+    return positions + (quantiles[_BINS // 2] - marks[_BINS // 2])
