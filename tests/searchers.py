@@ -23,11 +23,14 @@ def build(kind, matrix, sparse=False, points=1):
 
 
 def distances(queries, matrix):
-    return cdist(queries, np.pad(matrix, ((0, 0), (0, queries.shape[1] - matrix.shape[1]))), "cityblock")
+    width = max(queries.shape[1], matrix.shape[1])
+    return cdist(
+        *(np.pad(rows, ((0, 0), (0, width - rows.shape[1]))) for rows in (queries, matrix)), "cityblock"
+    )
 
 
 def search(
-    kind, matrix, queries, k=10, *, allowed=None, radius=np.inf, effort=1, sparse=False, runs=1, **more
+    kind, matrix, queries, k=10, *, allowed=None, radius=np.inf, effort=1, sparse=False, runs=1, arrays=None
 ):
     """Each query's positions, and how many rows were rechecked in all. The distances are checked here."""
     allowed = np.ones(len(matrix), bool) if allowed is None else allowed
@@ -44,7 +47,7 @@ def search(
                         rechecked.append((query, position))
                         topk.push(top[0][query], top[1][query], true[query, position], position)
 
-        searcher = kind(more.get("arrays") or build(kind, matrix[run], sparse), len(run))
+        searcher = kind(arrays or build(kind, matrix[run], sparse), len(run))
         searcher.search(as_rows(queries, sparse), allowed[run], int(run[0]), top, recheck, effort)
     assert len(set(rechecked)) == len(rechecked)
     found = [at[:count].tolist() for at, count in zip(top[1], topk.finish(*top), strict=True)]

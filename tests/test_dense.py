@@ -2,17 +2,18 @@
 
 import numpy as np
 import pytest
-from searchers import brute_force, build, distances, search, walks
+from searchers import as_rows, brute_force, build, distances, search, walks
 
 from tswindex.search import dense
 from tswindex.search.dense import DenseSearcher
+from tswindex.search.faiss import FlatSearcher
 
 
-@pytest.fixture(params=["kept rows", "codes alone"])
+@pytest.fixture(params=["kept rows", "codes alone", "faiss-flat"])
 def kind(request, monkeypatch):
     if request.param == "codes alone":
         monkeypatch.setattr(dense, "_SMALL", 0)
-    return DenseSearcher
+    return FlatSearcher if request.param == "faiss-flat" else DenseSearcher
 
 
 def with_outliers(rng, count):
@@ -71,6 +72,19 @@ def test_radius(kind, k, rng):
 def test_queries_wider_than_the_rows(kind, sparse, rng):
     matrix, queries = walks(rng, 100)[:, :590], walks(rng, 3)
     assert search(kind, matrix, queries, sparse=sparse)[0] == brute_force(matrix, queries)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("width", [300, 590, 600])
+def test_runs_of_rows_differ_in_width(kind, sparse, width, rng):
+    matrix, queries = walks(rng, 700) + 5, walks(rng, 3) + 5
+    matrix[np.arange(700) != 300, 590:] = queries[:, width:] = 0
+
+    def rows(start, stop):
+        return as_rows(matrix[start:stop, : 600 if start <= 300 < stop else 590], sparse)
+
+    found, _ = search(kind, matrix, queries[:, :width], 700, sparse=sparse, arrays=kind.build(700, rows))
+    assert found == brute_force(matrix, queries, 700)
 
 
 @pytest.mark.parametrize("scale", [1e3, 1e10, 1e300])

@@ -13,9 +13,9 @@ import numpy as np
 from .. import simd, topk
 from ..jit import inlined, kernel, summing
 from ..measures import Array
-from .fold import HUGE
+from .fold import GROUPS
 
-COARSE = 64
+COARSE = GROUPS
 """The bytes of a coarse code."""
 
 BLOCK = 16
@@ -63,7 +63,7 @@ def coarse_codes(
             codes[row, column] = code
             excess += abs(level - clamped) * steps[column]
             error += abs(clamped - code) * steps[column]
-        excesses[row] = min(excess, HUGE)
+        excesses[row] = excess
         errors[row] = (error + slacks[row] / grain) * (1 + 2.0**-20) + excess * 2.0**-20 + 1  # for float32
     return codes, excesses, errors
 
@@ -118,7 +118,7 @@ def _fine_distance(fine: Array, row: int, sketches: Array, query: int) -> float:
 
 @kernel
 def _least(lower: Array, limit: float, allowed: Array, most: int, items: Array, bounds: Array) -> int:
-    """Write to `items` the allowed rows with a bound within `limit`, or the `most` lowest; return how many."""
+    """Write to `items` the allowed rows that are within `limit`, or the `most` lowest; return how many."""
     found, crowded = 0, most < len(allowed)
     for place in range(most if crowded else 0):
         bounds[place], items[place] = limit, topk.NONE
@@ -178,4 +178,4 @@ def refine(
             kept += bound <= limit
         topk.sort(near, rows, kept)
         offsets[query + 1] = offsets[query] + kept
-    return offsets, items, bounds, more
+    return offsets, items[: offsets[-1]], bounds[: offsets[-1]], more

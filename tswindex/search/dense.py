@@ -8,14 +8,14 @@ import numpy as np
 from .. import topk
 from ..jit import kernel, summing
 from ..measures import Array
-from ..rows import DenseRows, Rows
+from ..rows import Rows
 from . import codes
 from .codes import BLOCK, COARSE
-from .fold import Fold, Source, check_range, pieces, sample, stored
+from .fold import Fold, Source, check_range, pieces, stacked, stored
 from .searcher import Recheck, Searcher, Top
 
 _SMALL = 2**22
-"""So many float64 values are always worth keeping: in a small set, embedding the hits again is most of a query."""
+"""So many float64 values are always kept: in a small set, embedding the hits again is most of a query."""
 
 _BATCH = 16
 """The queries that share a pass over memory."""
@@ -30,22 +30,20 @@ class DenseSearcher(Searcher):
 
     @staticmethod
     def build(count: int, rows: Source, points: float = 1) -> dict[str, Array]:
-        runs = sample(count, rows)
-        dense, width = isinstance(runs[0], DenseRows), runs[0].width
-        fold = Fold.fit(runs, 1024 if points >= 256 or not dense else 512 if points >= 32 else 256)
-        keep = dense and (count * width <= _SMALL or width <= 16 * points)
+        fold = Fold.fit(count, rows, points)
+        width = len(fold.centre)
+        keep = width and (count * width <= _SMALL or width <= 4 * points)
         padded = -(-count // BLOCK) * BLOCK
         sums, slacks = np.zeros((padded, COARSE)), np.zeros(padded)
         fine, fine_errors = np.empty((count, fold.size), np.uint16), np.empty(count)
-        matrix = np.empty((count * keep, width))
+        kept = []
         for span, piece in pieces(count, rows):
             sketches, slacks[span] = fold(piece)
             sums[span] = codes.coarsen(sketches)
             fine[span], fine_errors[span] = codes.fine_codes(sketches)
             if keep:
-                matrix[span] = piece.dense()
+                kept.append(piece)
         lows, steps, grain = codes.coarse_ranges(sums[:count])
-        lows.flags.writeable = steps.flags.writeable = False
         coarse, excesses, errors = codes.coarse_codes(sums, slacks, lows, steps, grain)
         return fold.arrays() | {
             "lows": lows,
@@ -56,14 +54,12 @@ class DenseSearcher(Searcher):
             "errors": errors,
             "fine": fine,
             "fine_errors": fine_errors + slacks[:count],
-            "rows": matrix,
+            "rows": stacked(kept) if keep else np.empty((0, 0)),
         }
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
         blocks = -(-count // BLOCK)
         self._fine = stored(arrays, "fine", np.uint16, count, None)
-        if self._fine.shape[1] % COARSE or not self._fine.shape[1]:
-            raise ValueError(f"fine codes have {self._fine.shape[1]} buckets, not a multiple of {COARSE}")
         self._fine_errors = stored(arrays, "fine_errors", np.float64, count)
         self._fold = Fold(arrays, self._fine.shape[1])
         self._coarse = stored(arrays, "coarse", np.uint8, blocks, BLOCK * COARSE)
@@ -74,7 +70,7 @@ class DenseSearcher(Searcher):
         self._grain = float(stored(arrays, "grain", np.float64, 1)[0])
         check_range("steps", self._steps, 1, 127)
         check_range("grain", arrays["grain"], 2.0**-40, 2.0**120)
-        self._rows = stored(arrays, "rows", np.float64, None, len(self._fold.buckets))
+        self._rows = stored(arrays, "rows", np.float64, None, None)
         if len(self._rows) not in (0, count):
             raise ValueError(f"{len(self._rows)} rows are kept, of {count}")
 
@@ -120,6 +116,8 @@ def _distance(query: Array, row: Array) -> float:
         total += abs(query[column] - row[column])
     for column in range(len(row), len(query)):
         total += abs(query[column])
+    for column in range(len(query), len(row)):
+        total += abs(row[column])
     return total
 
 

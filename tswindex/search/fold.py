@@ -1,8 +1,8 @@
 """Rows of any width folded to narrow sketches, whose ℓ1 distances are lower bounds.
 
 Each column is added to one of a few buckets, and |Σ (a − b)| ≤ Σ |a − b|. Neighbouring columns of a dense row
-are neighbouring edges of a chain and mostly differ in the same direction, so they share a bucket and little is
-lost. Those of a sparse row are siblings, which would cancel, so they are dealt out like cards.
+are neighbouring edges of a chain and mostly differ in the same direction, so they share a bucket at little
+loss. Those of a sparse row are siblings, which would cancel, so they are dealt out like cards.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -17,22 +17,24 @@ from ..rows import DenseRows, Rows, SparseRows
 Source = Callable[[int, int], Rows]
 """Computes a range of the rows."""
 
-HUGE = 2.0**100
-"""Sketches are clamped to this, so that no float32 sum of them overflows."""
+HUGE = 2.0**50
+"""Sketches are clamped to this, so that no float32 sum of their squares overflows."""
 
-_PIECE = 128
+GROUPS = 64
+"""The number of buckets is a multiple of this."""
+
+_PIECE = 256
 _SAMPLE_RUNS, _SAMPLE_RUN = 8, 16
 
 
 def stored(arrays: Mapping[str, Array], name: str, dtype: Any, *shape: int | None) -> Array:
-    """A read-only view of an array that must have this type and shape; None stands for any length."""
+    """An array that must have this type and shape; None stands for any length."""
     if name not in arrays:
         raise ValueError(f"the array {name!r} is missing")
-    array = np.asarray(arrays[name]).view()
+    array = arrays[name]
     fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
     if array.dtype != dtype or not fits or not array.flags.c_contiguous:
         raise ValueError(f"the array {name!r} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}")
-    array.flags.writeable = False  # as mapped arrays are, so that kernels compile once
     return array
 
 
@@ -48,16 +50,24 @@ def pieces(count: int, rows: Source) -> Iterator[tuple[slice, Rows]]:
         yield slice(start, stop), rows(start, stop)
 
 
-def sample(count: int, rows: Source) -> list[Rows]:
-    """Some runs of rows from all over the range."""
-    stride = max(_SAMPLE_RUN, -(-count // _SAMPLE_RUNS))
-    return [rows(start, min(start + _SAMPLE_RUN, count)) for start in range(0, count, stride)]
+def stacked(runs: list[Rows]) -> Array:
+    """One matrix of `runs`, the narrower ones padded with zeros."""
+    matrix, start = np.zeros((sum(map(len, runs)), max(run.width for run in runs))), 0
+    for run in runs:
+        matrix[start : start + len(run), : run.width] = run.dense()
+        start += len(run)
+    return matrix
 
 
 class Fold:
-    """Gives each row a sketch and a slack: ‖a − b‖₁ ≥ `unit` · (‖sketch a − sketch b‖₁ − slack a − slack b)."""
+    """Gives each row a float32 sketch, and a slack of 2⁻²³ ‖row − centre‖₁ / `unit` for rounding, so that
+
+    ‖a − b‖₁ ≥ `unit` · (‖sketch a − sketch b‖₁ − slack a − slack b).
+    """
 
     def __init__(self, arrays: Mapping[str, Array], size: int) -> None:
+        if size % GROUPS or not size:
+            raise ValueError(f"sketches have {size} buckets, not a multiple of {GROUPS}")
         self.size = size
         self.buckets = stored(arrays, "buckets", np.uint16, None)
         self.centre = stored(arrays, "centre", np.float64, None)
@@ -69,12 +79,20 @@ class Fold:
             raise ValueError(f"the unit of the sketches is {self.unit}")
 
     @classmethod
-    def fit(cls, runs: list[Rows], size: int) -> "Fold":
-        """A fold to `size` buckets that vary about equally over these `runs` of rows."""
-        if isinstance(runs[0], DenseRows):
-            buckets, centre, unit = _fit_dense(np.concatenate([run.dense() for run in runs]), size)
+    def fit(cls, count: int, rows: Source, points: float, least: int = 256) -> "Fold":
+        """A fold whose buckets vary about equally over a sample of the rows.
+
+        Items of many `points` are slow to recheck, so they get up to four times the `least` buckets.
+        """
+        stride = max(_SAMPLE_RUN, -(-count // _SAMPLE_RUNS))
+        runs = [rows(start, min(start + _SAMPLE_RUN, count)) for start in range(0, count, stride)]
+        dense, width = isinstance(runs[0], DenseRows), max(run.width for run in runs)
+        size = least * (4 if points >= 256 or not dense else 2 if points >= 32 else 1)
+        size = min(size, max(-(-width // GROUPS), 1) * GROUPS)
+        if dense:
+            buckets, centre, unit = _fit_dense(stacked(runs), size)
         else:
-            buckets, centre, unit = _fit_sparse([run.sparse() for run in runs], size)
+            buckets, centre, unit = _fit_sparse([run.sparse() for run in runs], width, size)
         return cls({"buckets": buckets.astype(np.uint16), "centre": centre, "unit": np.array([unit])}, size)
 
     def arrays(self) -> dict[str, Array]:
@@ -103,18 +121,18 @@ def _fit_dense(matrix: Array, size: int) -> tuple[Array, Array, float]:
     totals = gaps.sum(axis=1)
     unit = _typical(totals)
     shares = (gaps / np.maximum(totals, unit)[:, None]).sum(axis=0) + 1e-9  # an outlier counts as one row
-    return (
-        np.minimum((shares.cumsum() - shares / 2) * (size / max(shares.sum(), 1e-9)), size - 1),
-        centre,
-        unit,
-    )
+    for _ in range(4):  # a column can use one bucket only
+        shares = np.minimum(shares, shares.sum() / size)
+    if len(shares) <= size:
+        return np.arange(len(shares)) * size // max(len(shares), 1), centre, unit
+    return np.minimum((shares.cumsum() - shares / 2) * (size / shares.sum()), size - 1), centre, unit
 
 
-def _fit_sparse(runs: list[SparseRows], size: int) -> tuple[Array, Array, float]:
+def _fit_sparse(runs: list[SparseRows], width: int, size: int) -> tuple[Array, Array, float]:
     columns = np.concatenate([run.columns for run in runs])
     masses = np.abs(np.concatenate([run.values for run in runs]))
     sizes = np.concatenate([np.diff(run.offsets) for run in runs])
-    heaviest = np.argsort(-np.bincount(columns, masses, runs[0].width), kind="stable")
+    heaviest = np.argsort(-np.bincount(columns, masses, width), kind="stable")
     buckets, alone = np.empty(len(heaviest), np.int64), size // 4
     buckets[heaviest[:alone]] = np.arange(min(alone, len(heaviest))) * 4
     buckets[heaviest[alone:]] = np.resize(np.arange(size)[np.arange(size) % 4 > 0], len(heaviest[alone:]))
@@ -128,8 +146,8 @@ def _fold_dense(
     sums = np.zeros(sketches.shape[1])
     for row in range(len(matrix)):
         length = 0.0
-        for column in range(min(matrix.shape[1], len(buckets))):
-            value = matrix[row, column] - centre[column]
+        for column in range(len(buckets)):
+            value = (matrix[row, column] if column < matrix.shape[1] else 0.0) - centre[column]
             sums[buckets[column]] += value
             length += abs(value)
         slacks[row] = _drain(sums, length, unit, sketches[row])
