@@ -1,11 +1,13 @@
 """The errors that a caller may want to tell apart."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 
 class ItemError(ValueError):
-    """The item at `position` of a batch is at fault, for a `reason`. `name` is its id, if it was given one."""
+    """The item at `position` of a batch is at fault, for a `reason`. `name` is its id, if it has one."""
 
     def __init__(self, position: int, reason: str, name: int | str | None = None) -> None:
         super().__init__(position, reason, name)
@@ -21,6 +23,15 @@ class StorageError(OSError):
 
 class ConflictError(StorageError):
     """The saved index changed after this one was loaded from it or last saved to it."""
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Report stored values that are missing, or not of the expected kind, as damage."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        raise StorageError(f"the saved index is damaged, in {what}: {error}") from error
 
 
 def require(module: str, extra: str) -> Any:

@@ -2,9 +2,6 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-
-from .. import topk
 from ..measures import Array, Measures
 from ..rows import Rows, SparseRows
 from ..storage import Parts
@@ -31,6 +28,7 @@ class Embedding(ABC):
     def parts(self) -> Parts:
         """What `Space.load_embedding` needs. Bundles that did not change are the same objects."""
 
+    @abstractmethod
     def recheck(
         self,
         queries: Measures,
@@ -45,12 +43,8 @@ class Embedding(ABC):
         """Push into `top` the exact distances from `queries`, whose φ is `rows`, to some `stored` items.
 
         Query q's `items`, with lower `bounds`, are at `offsets[q]:offsets[q + 1]`; item i has position
-        `start + i`. A subclass does this without leaving compiled code.
+        `start + i`.
         """
-        for query, row in enumerate(rows.dense()):
-            for item in items[offsets[query] : offsets[query + 1]]:
-                distance = np.abs(self.rows(stored.span(item, item + 1)).dense() - row).sum()
-                topk.push(top[0][query], top[1][query], distance, start + item)
 
     def groups(self, measures: Measures) -> Array | None:
         """An int64 for each measure, or None if all are 0. Different groups are infinitely far apart."""

@@ -28,7 +28,7 @@ class PlainSearcher(Searcher):
     """No structure: every allowed row gets its exact distance."""
 
     @staticmethod
-    def build(count: int, rows: Callable[[int, int], Rows]) -> dict[str, Array]:
+    def build(count: int, rows: Callable[[int, int], Rows], points: float) -> dict[str, Array]:
         return {}
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
@@ -55,3 +55,7 @@ def choose(backend: str, sample: Rows) -> tuple[str, int]:
     if backend == "auto":
         backend = "dense" if values > _DENSE * sample.width else "inverted"
     return backend, searcher_type(backend).capacity(sample.width if backend == "dense" else values)
+
+
+def is_exact(backend: str) -> bool:
+    return backend == "auto" or searcher_type(backend).exact

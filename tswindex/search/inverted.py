@@ -35,10 +35,10 @@ _TYPES = {
 
 
 class InvertedSearcher(Searcher):
-    """List i is that of `keys[i]`: a column, or `width` + a column for its negative values. The crowded lead."""
+    """List i is for `keys[i]`: a column, plus `width` for its negative values. Crowded lists come first."""
 
     @staticmethod
-    def build(count: int, rows: Callable[[int, int], Rows]) -> dict[str, Array]:
+    def build(count: int, rows: Callable[[int, int], Rows], points: float) -> dict[str, Array]:
         own = rows(0, count).sparse()
         stored = own.offsets, own.columns, own.values
         sizes, norms, largest = _survey(*stored, own.width)

@@ -11,7 +11,7 @@ Top = tuple[Array, Array]
 """The distances and positions of a `topk` heap for each query, both of shape (queries, k)."""
 
 Recheck = Callable[[Array, Array, Array], None]
-"""Takes `offsets`, `items` (int64) and lower `bounds` (float64): query q's are at `offsets[q]:offsets[q + 1]`.
+"""Takes `offsets`, `items` (int64) and lower `bounds` (float64): query q's start at `offsets[q]`.
 
 It goes through them in that order, and pushes the exact distance of each whose bound is still within reach.
 """
@@ -29,8 +29,11 @@ class Searcher(ABC):
 
     @staticmethod
     @abstractmethod
-    def build(count: int, rows: Callable[[int, int], Rows]) -> dict[str, Array]:
-        """The arrays of a structure. `rows(start, stop)` computes that range of the rows."""
+    def build(count: int, rows: Callable[[int, int], Rows], points: float) -> dict[str, Array]:
+        """The arrays of a structure. `rows(start, stop)` computes that range of the rows.
+
+        `points`, the mean size of their measures, tells what an exact distance costs.
+        """
 
     @abstractmethod
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
@@ -42,6 +45,6 @@ class Searcher(ABC):
     ) -> None:
         """Bring into `top` the nearest `allowed` rows, of which row i has position `start + i`.
 
-        Queries may be wider than the stored rows, which are zero in the further columns. `top` may already
+        Queries and stored rows may differ in width; missing columns are zero. `top` may already
         hold hits from other runs, or a radius. Only an approximate back end reads `effort`: 1 is its usual.
         """

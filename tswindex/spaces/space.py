@@ -71,7 +71,7 @@ class Space(ABC):
         """Check a batch of items, or raise `ItemError`. `support` may itself come from a `read`."""
 
     def split(self, items: Any) -> Any:
-        """A batch as something that has `shape` or `len`, and slices; or an iterator, to be read in pieces."""
+        """A batch as something that has `shape` or `len`, and slices; or else as an iterator."""
         if isinstance(items, str | bytes | Mapping) or not (np.iterable(items) or hasattr(items, "shape")):
             raise TypeError(f"a batch of items is expected, not one {type(items).__name__}; put it in a list")
         return items if isinstance(items, list | tuple | np.ndarray) else iter(items)
@@ -93,7 +93,9 @@ class Space(ABC):
         """The best family for items like these."""
 
     @abstractmethod
-    def grow(self, family: Family, measures: Measures, support: Support, rng: np.random.Generator) -> Embedding:
+    def grow(
+        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
+    ) -> Embedding:
         """Grow trees on one or more `measures`. They cover all of `support`, which has no `extra`."""
 
     @abstractmethod
@@ -103,7 +105,7 @@ class Space(ABC):
     @classmethod
     @abstractmethod
     def load(cls, settings: Mapping[str, Any], parts: Parts) -> Self:
-        """The space that gave these. Like the three methods below, it raises `ValueError` if they are unsound."""
+        """The space that gave these. Like the next three methods, it raises `ValueError` for unsound ones."""
 
     def support(self, traits: Mapping[str, Any], parts: Parts) -> Support:
         """The support that gave these; that of an empty index if both are empty."""
@@ -132,6 +134,9 @@ class Space(ABC):
             Move(sources[plan.sources[i]], targets[plan.targets[i]], float(plan.masses[i]), float(costs[i]))
             for i in np.argsort(-costs, kind="stable")
         ]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
 
     def _pair(self, a: Any, b: Any) -> tuple[Measures, Measures, Support]:
         try:

@@ -1,0 +1,282 @@
+"""The index: the one object that users hold."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace as changed
+from itertools import chain
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet
+
+import numpy as np
+
+from . import snapshot, storage
+from .hits import Hits
+from .intake import labelled_pieces, pieces
+from .measures import Array
+from .options import checked_options, checked_radii, order_of
+from .queries import search, search_many
+from .records import Id, checked_ids
+from .registry import FAMILIES, check_choice, resolve
+from .search.backends import BACKENDS
+from .spaces.space import Space
+from .state import State
+from .trees.family import Family
+from .writer import Writer
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from .compare import Report
+
+Path = str | os.PathLike[str]
+
+
+class Index:
+    """Items of one `space`, searchable by tree-sliced (TSW) or exact Wasserstein distance.
+
+    `trees` is a family or its name; None takes the best for the space and the items. `backend="auto"` picks
+    an exact one. `spill` is a folder for finished segments, so that a large build stays out of memory.
+    Any number of threads may query while others change the index; every change is all or nothing.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        *,
+        trees: Family | str | None = None,
+        backend: str = "auto",
+        seed: int = 0,
+        spill: Path | None = None,
+    ) -> None:
+        if not isinstance(space, Space):
+            raise TypeError(f"space is {space!r}; it must be a space, such as Documents() or Diagrams()")
+        check_choice("backend", backend, ("auto", *BACKENDS))
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise ValueError(f"seed is {seed!r}; it must be a whole number >= 0")
+        self._open(State(space, space.support({}, {}), _family(trees), backend, int(seed)), spill, {})
+
+    def _open(self, state: State, spill: Path | None, seen: dict[str, str]) -> Self:
+        self._state, self._spill, self._seen, self._lock = state, spill, seen, threading.Lock()
+        _indexes.add(self)
+        return self
+
+    @contextmanager
+    def _writing(self, threads: int | None = None) -> Iterator[Writer]:
+        with self._lock:
+            writer = Writer(self._state, self._spill, threads)
+            yield writer
+            self._state = writer.state
+
+    @property
+    def space(self) -> Space:
+        return self._state.space
+
+    @property
+    def trees(self) -> Family | None:
+        """The family in use, or that was asked for."""
+        return self._state.family or self._state.trees
+
+    @property
+    def backend(self) -> str:
+        return self._state.backend
+
+    @property
+    def ids(self) -> list[Id]:
+        """In the order of insertion."""
+        return list(chain.from_iterable(run.ids() for run in self._state.runs))
+
+    def __len__(self) -> int:
+        return len(self._state)
+
+    def __iter__(self) -> Iterator[Id]:
+        return iter(self.ids)
+
+    def __contains__(self, id: object) -> bool:
+        try:
+            self._state.locate(id)
+        except (KeyError, TypeError):
+            return False
+        return True
+
+    def __getitem__(self, id: Id) -> Any:
+        """The stored item, in a form that serves as a query."""
+        state = self._state
+        segment, item = state.locate(id)
+        return state.space.item(segment.measures.take(np.array([item])), state.support)
+
+    def metadata(self, id: Id) -> Any:
+        segment, item = self._state.locate(id)
+        return segment.metadata([item])[0]
+
+    def __repr__(self) -> str:
+        return f"<Index of {len(self):,} items in the space {self.space.name!r}>"
+
+    def info(self) -> dict[str, Any]:
+        """Sizes and settings, as plain JSON values."""
+        return self._state.info()
+
+    def fit(self, sample: Any) -> Self:
+        """Grow the trees of an empty index on `sample`, which is not inserted, and freeze them."""
+        with self._writing() as writer:
+            writer.fit(pieces(self.space, sample))
+        return self
+
+    def insert(
+        self,
+        items: Any,
+        ids: Iterable[Id] | None = None,
+        metadata: Iterable[Any] | None = None,
+        *,
+        replace: bool = False,
+        on_empty: str = "raise",
+        threads: int | None = None,
+    ) -> list[Any]:
+        """Add a batch, or a stream, and return its ids: by default 0, 1, 2, …, never reused.
+
+        `metadata` has a JSON value for each item. With `replace`, an item takes the id of an earlier one,
+        which is deleted. With `on_empty="skip"`, an item that has no points is left out, and its id is None.
+        """
+        check_choice("on_empty", on_empty, ("raise", "skip"))
+        with self._writing(threads) as writer:
+            return writer.insert(
+                labelled_pieces(self.space, items, ids, metadata), replace, on_empty == "skip"
+            )
+
+    def delete(self, ids: Iterable[Id]) -> None:
+        """Remove items. An unknown id raises `KeyError`. Their space comes back at `compact`."""
+        with self._writing() as writer:
+            writer.delete(checked_ids(ids))
+
+    def refit(self, trees: Family | str | None = None) -> None:
+        """Grow new trees from the stored items, of another family if one is given. TSW distances change."""
+        with self._writing() as writer:
+            writer.state = changed(writer.state, trees=_family(trees) or writer.state.trees)
+            writer.refit()
+
+    def compact(self) -> None:
+        """Drop deleted items and the words that only they used, and merge segments. No distance changes."""
+        with self._writing() as writer:
+            writer.compact()
+
+    def query(
+        self,
+        item: Any,
+        k: int | None = 10,
+        *,
+        distance: str = "tsw",
+        order: float | None = None,
+        candidates: int | None = None,
+        only: Iterable[Id] | None = None,
+        radius: float | None = None,
+        effort: float | None = None,
+    ) -> Hits:
+        """The `k` nearest items, among the stored ids of `only` and within `radius` if those are given.
+
+        `distance="wasserstein"` gives the true nearest at `order` (1 by default), or with `candidates` the
+        best of that many of TSW's nearest. On an approximate back end, more `effort` buys recall with time.
+        """
+        state = self._state
+        options = checked_options(state, k, distance, order, candidates, only, effort)
+        radii = None if radius is None else checked_radii(radius)
+        return search(state, state.space.read([item], state.support), options, radii)[0]
+
+    def query_many(
+        self,
+        items: Any,
+        k: int | None = 10,
+        *,
+        distance: str = "tsw",
+        order: float | None = None,
+        candidates: int | None = None,
+        only: Iterable[Id] | None = None,
+        radius: float | Iterable[float] | None = None,
+        effort: float | None = None,
+        threads: int | None = None,
+    ) -> list[Hits]:
+        """`query` for each item of a batch, on all cores or on `threads`. Each may have its own `radius`."""
+        state = self._state
+        options = checked_options(state, k, distance, order, candidates, only, effort)
+        return search_many(state, items, options, None if radius is None else checked_radii(radius), threads)
+
+    def query_radius(self, item: Any, radius: float, **options: Any) -> Hits:
+        """Every item within `radius`, inclusive. The options are those of `query`."""
+        return self.query(item, None, radius=float(checked_radii(radius)), **options)
+
+    def embed(self, items: Any) -> "csr_array":
+        """A row for each item, whose ℓ1 distance to the row of a stored item is their TSW.
+
+        Rows compare within one state of the index. Between two outside items, `pairwise` is exact.
+        """
+        from .matrices import embedded
+
+        return embedded(self._state, items)
+
+    def pairwise(
+        self,
+        a: Any = None,
+        b: Any = None,
+        *,
+        distance: str = "tsw",
+        order: float | None = None,
+        threads: int | None = None,
+    ) -> Array:
+        """The distances from each of `a`, by default the stored items, to each of `b`, by default `a`."""
+        from .pairwise import distance_matrix
+
+        order = order_of(distance, order)
+        return distance_matrix(self._state, a, b, distance=distance, order=order or 1.0, threads=threads)
+
+    def compare(self, queries: Any = None, **options: Any) -> "Report":
+        """How well TSW ranks the true neighbours of `queries`, or of sampled items: see `compare.compare`."""
+        from .compare import compare
+
+        return compare(self, queries, **options)
+
+    def save(self, path: Path, *, overwrite: bool | None = None) -> None:
+        """Write what changed to the folder `path`, and commit it at once.
+
+        An index that is already there is replaced only if it is as this one last loaded or saved it, or with
+        `overwrite=True`; never with `overwrite=False`. Anything else at `path` is never touched.
+        """
+        with self._lock:
+            storage.save(path, *snapshot.take_apart(self._state), seen=self._seen, overwrite=overwrite)
+
+    @classmethod
+    def load(cls, path: Path, *, spill: Path | None = None) -> Self:
+        """Open a saved index. Its files are mapped, and each array is verified before its first use."""
+        seen: dict[str, str] = {}
+        return cls.__new__(cls)._open(snapshot.put_together(*storage.load(path, seen)), spill, seen)
+
+    def copy(self) -> Self:
+        """An index that starts equal to this one and shares its memory. Changing either leaves the other."""
+        return type(self).__new__(type(self))._open(self._state, self._spill, dict(self._seen))
+
+    __copy__ = copy
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return snapshot.take_apart(self._state), self._spill, dict(self._seen)
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        self._open(snapshot.put_together(*pickled[0]), *pickled[1:])
+
+
+def _family(trees: Any) -> Family | None:
+    if trees is None or isinstance(trees, Family):
+        return trees
+    check_choice("trees", trees, [name for name in FAMILIES if name != "given"])
+    return resolve(FAMILIES[trees])()
+
+
+_indexes: WeakSet[Index] = WeakSet()
+
+
+def _unlock() -> None:
+    """A forked child lacks the threads that held locks, and their changes had not taken effect."""
+    for index in _indexes:
+        index._lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock)

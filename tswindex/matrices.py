@@ -1,0 +1,34 @@
+"""Items as rows of a scipy matrix."""
+
+from typing import Any
+
+from scipy.sparse import csr_array, vstack
+
+from .intake import Piece, pieces
+from .state import State
+from .threads import spread
+
+
+def embedded(state: State, items: Any) -> csr_array:
+    embedding, groups = state.grown(), set()
+
+    def embed(piece: Piece) -> csr_array:
+        batch = piece.read(state.space, state.support)
+        own = embedding.groups(batch.measures)
+        groups.update([0][: piece.size] if own is None else own.tolist())
+        rows = embedding.covering(batch.support.extra).public_rows(batch.measures)
+        offsets = rows.offsets.astype(rows.columns.dtype) if rows.offsets[-1] < 2**31 else rows.offsets
+        block = csr_array((rows.values, rows.columns, offsets), shape=(len(rows), rows.width))
+        block.sum_duplicates()
+        return block
+
+    blocks = list(spread(embed, pieces(state.space, items))) or [embed(Piece(0, [], 0))]
+    if len(groups) > 1:
+        raise ValueError(
+            "these diagrams have different counts of infinite points, so no rows can give their distance; "
+            "drop or cap those points with Diagrams(infinite=...)"
+        )
+    width = max(block.shape[1] for block in blocks)
+    for block in blocks:
+        block.resize(block.shape[0], width)
+    return vstack(blocks, format="csr")

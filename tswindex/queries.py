@@ -1,0 +1,150 @@
+"""From checked queries to hits: TSW's nearest in each segment, then bounds and exact solves if asked."""
+
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, chain
+from typing import Any
+
+import numpy as np
+
+from . import topk
+from .embedding.embedding import Embedding
+from .hits import Hits
+from .intake import Piece, pieces, size_of
+from .measures import Array, Measures
+from .options import Options
+from .search.searcher import Top
+from .spaces.space import Batch
+from .state import State
+from .threads import spread, thread_count
+from .transport.ground import Pool
+from .transport.search import settle_rest, settle_seeds
+
+SPARE_SEEDS = 10
+"""An exact search takes its first threshold from this many more of TSW's nearest than it needs."""
+
+TSW_QUERIES, EXACT_QUERIES = 64, 8
+"""The most queries that a thread takes at a time."""
+
+
+def search(state: State, batch: Batch, options: Options, radii: Array | None) -> list[Hits]:
+    count = len(batch.measures)
+    top = _heaps(count, max(options.k, 1), radii)
+    starts = [0, *accumulate([run.segment.count for run in state.runs])]
+    stages: Sequence[dict[str, int]] = ()
+    if options.k and options.order is None:
+        _tree_sliced(state, batch, options, starts, top)
+    elif options.k:
+        stages = _wasserstein(state, batch, options, starts, top)
+    found = []
+    for query, size in enumerate(topk.finish(*top).tolist()):
+        ids, metadata = _describe(state, starts, top[1][query, :size].tolist())
+        dropped = batch.dropped[query] if batch.dropped else ()
+        found.append(
+            Hits(ids, top[0][query, :size].copy(), metadata, dropped, stages[query] if stages else {})
+        )
+    return found
+
+
+def search_many(
+    state: State, items: Any, options: Options, radii: Array | None, threads: int | None
+) -> list[Hits]:
+    """`search` in pieces, small enough to share among threads and to bound the memory of their heaps."""
+    items = state.space.split(items)
+    items = list(items) if isinstance(items, Iterator) else items
+    count, workers = size_of(items), thread_count(threads)
+    if radii is not None and radii.ndim and len(radii) != count:
+        raise ValueError(f"there are {len(radii)} radii for {count} queries")
+    most = TSW_QUERIES if options.order is None else EXACT_QUERIES
+    size = max(1, min(most, count // (4 * workers), 2**20 // (1 + (options.candidates or options.k))))
+
+    def answer(piece: Piece) -> list[Hits]:
+        own = radii[piece.start : piece.start + piece.size] if radii is not None and radii.ndim else radii
+        return search(state, piece.read(state.space, state.support), options, own)
+
+    return list(chain.from_iterable(spread(answer, pieces(state.space, items, size), workers)))
+
+
+def _heaps(count: int, k: int, radii: Array | None) -> Top:
+    top = topk.empty(count, k, np.inf)
+    if radii is not None:
+        top[0][:] = radii.reshape(-1, 1)
+    return top
+
+
+def _tree_sliced(state: State, batch: Batch, options: Options, starts: list[int], top: Top) -> None:
+    embedding = state.grown().covering(batch.support.extra)
+    groups = embedding.groups(batch.measures)
+    if groups is None:
+        _search_group(state, embedding, batch.measures, 0, options, starts, top)
+        return
+    for group in set(groups.tolist()):
+        queries = np.flatnonzero(groups == group)
+        own = top[0][queries], top[1][queries]
+        _search_group(state, embedding, batch.measures.take(queries), group, options, starts, own)
+        top[0][queries], top[1][queries] = own
+
+
+def _search_group(
+    state: State,
+    embedding: Embedding,
+    queries: Measures,
+    group: int,
+    options: Options,
+    starts: list[int],
+    top: Top,
+) -> None:
+    rows = embedding.rows(queries)
+    for run, allowed, start in zip(state.runs, options.allowed, starts, strict=False):
+        segment = run.segment
+        if segment.groups is not None:
+            allowed = allowed & (segment.groups == group)
+        elif group:
+            continue
+        recheck = partial(embedding.recheck, queries, rows, segment.measures, start, top)
+        segment.searcher.search(rows, allowed, start, top, recheck, options.effort)
+
+
+def _wasserstein(
+    state: State, batch: Batch, options: Options, starts: list[int], top: Top
+) -> list[dict[str, int]]:
+    count, order = len(batch.measures), options.order or 1.0
+    wants_all = options.k == sum(np.count_nonzero(allowed) for allowed in options.allowed)
+    seeds = topk.empty(count, options.candidates or (1 if wants_all else options.k + SPARE_SEEDS), np.inf)
+    if options.candidates or not wants_all:
+        _tree_sliced(state, batch, options, starts, seeds)
+
+    ground, pools = state.space.ground(batch.support), []
+    for run, allowed, start in zip(state.runs, options.allowed, starts, strict=False):
+        segment = run.segment
+        if options.candidates is None and not segment.summary:
+            segment.summary = ground.summarise(segment.measures)
+        pools.append(Pool(segment.measures, segment.summary, allowed, start))
+
+    stages = []
+    for query, size in enumerate(topk.finish(*seeds).tolist()):
+        probe, counts = (
+            ground.probe(batch.measures.span(query, query + 1), order),
+            np.zeros(len(ground.stages), np.int64),
+        )
+        own, heap = seeds[1][query, :size], (top[0][query], top[1][query])
+        settle_seeds(probe, pools, own, heap, counts)
+        if options.candidates is None:
+            settle_rest(probe, pools, own, heap, counts)
+        stages.append(dict(zip(ground.stages, counts.tolist(), strict=True)))
+    return stages
+
+
+def _describe(state: State, starts: list[int], positions: list[int]) -> tuple[list[Any], list[Any]]:
+    """The ids and the metadata of the items at `positions`."""
+    if len(state.runs) == 1:
+        segment = state.runs[0].segment
+        return [*map(segment.ids.__getitem__, positions)], segment.metadata(positions)
+    ids, metadata = [], []
+    for position in positions:
+        run = bisect(starts, position) - 1
+        segment, item = state.runs[run].segment, position - starts[run]
+        ids.append(segment.ids[item])
+        metadata += segment.metadata([item])
+    return ids, metadata

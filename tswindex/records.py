@@ -1,0 +1,72 @@
+"""Measures with their ids and metadata, on their way into a segment."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from .measures import Measures
+
+Id = int | str
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    measures: Measures
+    ids: list[Id]
+    metadata: list[bytes]
+    """Each item's, as `to_json` gives it."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def span(self, start: int, stop: int) -> "Records":
+        return Records(self.measures.span(start, stop), self.ids[start:stop], self.metadata[start:stop])
+
+    @staticmethod
+    def join(parts: Sequence["Records"]) -> "Records":
+        return Records(
+            Measures.join([part.measures for part in parts]),
+            list(chain.from_iterable(part.ids for part in parts)),
+            list(chain.from_iterable(part.metadata for part in parts)),
+        )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)
+
+
+def to_json(value: Any) -> bytes:
+    """UTF-8 that `json.loads` reads back; nothing at all for None."""
+    return b"" if value is None else _ENCODER.encode(value).encode("utf-8", "surrogatepass")
+
+
+def from_json(texts: Sequence[bytes]) -> list[Any]:
+    return json.loads(b"[" + b",".join([text or b"null" for text in texts]) + b"]")
+
+
+def checked_ids(ids: Iterable[Any]) -> list[Id]:
+    """`ids` as plain ints and strings."""
+    found = ids.tolist() if isinstance(ids, np.ndarray) and ids.ndim else list(many(ids, "ids"))
+    return found if {*map(type, found)} <= {int, str} else [_checked_id(value) for value in found]
+
+
+def _checked_id(value: Any) -> Id:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer | str):
+        raise TypeError(f"id {value!r} is a {type(value).__name__}; ids are whole numbers or strings")
+    return str(value) if isinstance(value, str) else int(value)
+
+
+def many(values: Any, name: str) -> Iterable[Any]:
+    """`values`, unless it is one value where several are expected."""
+    if isinstance(values, str | bytes | dict) or not np.iterable(values):
+        raise TypeError(f"a list of {name} is expected, not one {type(values).__name__}; put it in a list")
+    return values

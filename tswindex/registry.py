@@ -1,0 +1,32 @@
+"""The spaces and tree families by name. Each is imported when it is asked for."""
+
+from importlib import import_module
+from typing import Any
+
+SPACES = {
+    "documents": "spaces.documents.Documents",
+    "histograms": "spaces.histograms.Histograms",
+    "clouds": "spaces.clouds.PointClouds",
+    "diagrams": "spaces.diagrams.Diagrams",
+    "phylogeny": "spaces.phylogeny.Phylogeny",
+}
+
+FAMILIES = {
+    "height": "trees.height.HeightTrees",
+    "farthest-point": "trees.farthest.FarthestPointTrees",
+    "chains": "trees.chains.Chains",
+    "partition": "trees.partition.PartitionTrees",
+    "single-linkage": "trees.linkage.SingleLinkage",
+    "given": "trees.given.GivenTree",
+}
+
+
+def resolve(path: str) -> Any:
+    """The object at a dotted path within this package."""
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f"{__package__}.{module}"), name)
+
+
+def check_choice(setting: str, value: Any, choices: Any) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{setting} is {value!r}; it must be one of {', '.join(map(repr, choices))}")

@@ -1,0 +1,165 @@
+"""An immutable run of stored items, with its search structure."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .embedding.embedding import Embedding
+from .errors import StorageError, reading
+from .measures import Array, Measures, offsets_of
+from .records import Id, Records, from_json, to_json
+from .search.backends import searcher_type
+from .search.searcher import Searcher
+from .spaces.space import Space, Support
+from .storage import Bundle
+
+
+@dataclass(eq=False)
+class Segment:
+    """Two bundles, of which each part is read and checked when it is first needed."""
+
+    count: int
+    backend: str
+    items: Bundle
+    search: Bundle
+    source: tuple[Space, Support] | None = None
+    """What to check the points against, if they come from a file."""
+
+    @classmethod
+    def build(cls, records: Records, embedding: Embedding, backend: str) -> "Segment":
+        measures, count = records.measures, len(records)
+        arrays = {
+            "points": measures.points,
+            "weights": measures.weights,
+            "offsets": measures.offsets,
+            "ids": np.frombuffer(to_json(records.ids), np.uint8),
+        }
+        if any(records.metadata):
+            arrays["metadata"] = np.frombuffer(b"".join(records.metadata), np.uint8)
+            arrays["metadata_offsets"] = offsets_of([*map(len, records.metadata)])
+        if (groups := embedding.groups(measures)) is not None:
+            arrays["groups"] = groups
+        search = searcher_type(backend).build(
+            count,
+            lambda start, stop: embedding.rows(measures.span(start, stop)),
+            len(measures.weights) / count,
+        )
+        return cls(count, backend, Bundle(arrays), Bundle(search))
+
+    @cached_property
+    def measures(self) -> Measures:
+        with reading("the items of a segment"):
+            points, weights, offsets = self.items["points"], self.items["weights"], self.items["offsets"]
+            measures = Measures(points, weights, offsets)
+            if self.source:
+                self._check_offsets(offsets, len(points))
+                if (weights.dtype, weights.shape) != (np.float64, (len(points),)) or not (
+                    weights.min(initial=1) > 0 and weights.max(initial=1) < np.inf
+                ):
+                    raise ValueError("each point needs a positive weight")
+                self.source[0].check(measures, self.source[1])
+            return measures
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        with reading("the search structure of a segment"):
+            return searcher_type(self.backend)(self.search, self.count)
+
+    @cached_property
+    def groups(self) -> Array | None:
+        with reading("the groups of a segment"):
+            return self.items["groups"].reshape(self.count) if "groups" in self.items else None
+
+    @cached_property
+    def ids(self) -> list[Id]:
+        with reading("the ids of a segment"):
+            ids = json.loads(self.items["ids"].tobytes())
+            if not isinstance(ids, list) or len(ids) != self.count:
+                raise ValueError(f"{self.count} ids are expected")
+            return ids
+
+    @cached_property
+    def places(self) -> dict[Id, int]:
+        with reading("the ids of a segment"):
+            return dict(zip(self.ids, range(self.count), strict=True))
+
+    @cached_property
+    def _metadata(self) -> tuple[Any, Any] | None:
+        if "metadata" not in self.items:
+            return None
+        with reading("the metadata of a segment"):
+            texts, offsets = self.items["metadata"], self.items["metadata_offsets"]
+            self._check_offsets(offsets, len(texts))
+            return texts, offsets
+
+    def encoded_metadata(self, items: list[int]) -> list[bytes]:
+        if self._metadata is None:
+            return [b""] * len(items)
+        texts, offsets = map(memoryview, self._metadata)
+        return [texts[offsets[item] : offsets[item + 1]].tobytes() for item in items]
+
+    def metadata(self, items: list[int]) -> list[Any]:
+        if self._metadata is None:
+            return [None] * len(items)
+        try:
+            return from_json(self.encoded_metadata(items))
+        except ValueError as error:
+            raise StorageError(
+                f"the saved index is damaged, in the metadata of a segment: {error}"
+            ) from error
+
+    @cached_property
+    def summary(self) -> dict[str, Array]:
+        """Filled by the first exact search with what its ground distance derives from the measures."""
+        return {}
+
+    def _check_offsets(self, offsets: Array, total: int) -> None:
+        if not (
+            (offsets.dtype, offsets.shape) == (np.int64, (self.count + 1,))
+            and (offsets[0], offsets[-1]) == (0, total)
+            and (offsets[:-1] <= offsets[1:]).all()
+        ):
+            raise ValueError(f"the offsets do not divide {total} entries among {self.count} items")
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A segment, and which of its items are not deleted."""
+
+    segment: Segment
+    alive: Array
+    size: int
+    """How many are alive."""
+
+    @classmethod
+    def of(cls, segment: Segment, deleted: Any = ()) -> "Run":
+        return cls(segment, np.ones(segment.count, np.bool_), segment.count).without(deleted)
+
+    def without(self, items: Any) -> "Run":
+        if not len(items):
+            return self
+        alive = self.alive.copy()
+        alive[items] = False
+        return Run(self.segment, alive, int(np.count_nonzero(alive)))
+
+    def find(self, ids: set[Id]) -> Array:
+        """The live items that have one of `ids`."""
+        places = self.segment.places
+        found = np.array([places[name] for name in places.keys() & ids], np.int64)
+        return found[self.alive[found]]
+
+    def ids(self) -> Iterable[Id]:
+        ids = self.segment.ids
+        return ids if self.size == len(ids) else map(ids.__getitem__, self.alive.nonzero()[0].tolist())
+
+    def measures(self) -> Measures:
+        measures = self.segment.measures
+        return measures if self.size == len(measures) else measures.take(self.alive.nonzero()[0])
+
+    def records(self) -> Records:
+        metadata = self.segment.encoded_metadata(self.alive.nonzero()[0].tolist())
+        return Records(self.measures(), list(self.ids()), metadata)

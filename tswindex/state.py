@@ -1,0 +1,78 @@
+"""Everything that an index holds at one moment. A change makes a new state, so readers never wait."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .embedding.embedding import Embedding
+from .measures import Measures
+from .records import Id, checked_ids
+from .search.backends import PLAIN
+from .segment import Run, Segment
+from .spaces.space import Space, Support
+from .trees.family import Family
+
+DRIFT = 10
+"""A refit is advised once this many items were added for each that the trees were grown for."""
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    space: Space
+    support: Support
+    trees: Family | None
+    """The family that the user asked for."""
+    backend: str
+    seed: int
+    family: Family | None = None
+    """The family in use."""
+    embedding: Embedding | None = None
+    runs: tuple[Run, ...] = ()
+    """The items, in the order of insertion. No run is empty."""
+    next_id: int = 0
+    fitted: int = 0
+    """How many items the trees were grown for."""
+    added: int = 0
+    """How many were inserted since."""
+    frozen: bool = False
+    """Do the trees stay as they are until `refit`?"""
+
+    def __len__(self) -> int:
+        return sum(run.size for run in self.runs)
+
+    def measures(self) -> Measures:
+        """All the items."""
+        if not self.runs:
+            return self.space.read([], self.support).measures
+        return Measures.join([run.measures() for run in self.runs])
+
+    def locate(self, name: Any) -> tuple[Segment, int]:
+        """The segment and the place of the item with this id."""
+        key: Id = checked_ids([name])[0]
+        for run in self.runs:
+            item = run.segment.places.get(key)
+            if item is not None and run.alive[item]:
+                return run.segment, item
+        raise KeyError(f"no item has the id {key!r}")
+
+    def grown(self) -> Embedding:
+        """The embedding, which must exist."""
+        if self.embedding is None:
+            raise ValueError("the index has no trees yet; insert items or call fit() first")
+        return self.embedding
+
+    def info(self) -> dict[str, Any]:
+        family = self.family or self.trees
+        return {
+            "space": self.space.name,
+            "items": len(self),
+            "deleted": sum(run.segment.count - run.size for run in self.runs),
+            "segments": len(self.runs),
+            "backend": self.backend,
+            "backends_in_use": sorted({run.segment.backend for run in self.runs} - {PLAIN}),
+            "trees": family and repr(family),
+            "seed": self.seed,
+            "trees_frozen": self.frozen,
+            "items_when_fitted": self.fitted,
+            "items_added_since": self.added,
+            "refit_advised": self.frozen and self.added > DRIFT * self.fitted,
+        }
