@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from tswindex import topk
 from tswindex.measures import Measures, offsets_of
-from tswindex.transport import search, table, word_search, words
+from tswindex.transport import products, search, table, words
 from tswindex.transport.codes import codes_for
 from tswindex.transport.ground import Pool
 from tswindex.transport.words import WordGround
@@ -55,7 +55,7 @@ def uniform(*rows):
 
 
 def pool_of(batch, start=0):
-    return Pool(batch, {}, np.ones(len(batch), bool), start)
+    return Pool(batch, WordGround(np.empty((0, 1))).summarise(batch), np.ones(len(batch), bool), start)
 
 
 def heap(k, radius=np.inf):
@@ -113,12 +113,13 @@ def test_table_is_rounded_down_and_close(kind, spoil):
     vectors = spoil(VOCABULARIES[kind](np.random.default_rng(1)))
     codes, everything = codes_for(vectors, {}), np.arange(WORDS, dtype=np.int32)
     for chosen in (vectors, vectors[6:41]):
-        query = table.arrange(chosen, np.full(len(chosen), 1 / len(chosen)), codes.centre, codes.radius)
-        held, rows = table.empty_table(query, words._costs(1.0), WORDS, True), np.empty(WORDS, np.int64)
-        assert table.locate(held, query, codes, vectors, everything, rows)
-        found, exact = held.entries[rows, : len(chosen)], cdist(vectors, chosen) * query.gain / codes.radius
+        query = products.arrange(chosen, np.full(len(chosen), 1 / len(chosen)), codes)
+        held = table.Table(query, codes, vectors, WORDS, remember=True)
+        held.learn(everything)
+        assert (held.least == held.entries[:WORDS].min(axis=1)).all()
+        found, exact = held.entries[:WORDS, : len(chosen)], cdist(vectors, chosen) * query.gain / codes.radius
         assert (found <= exact).all()
-    assert np.median(np.minimum(exact, table.TOP) - found) < 3
+    assert np.median(np.minimum(exact, products.TOP) - found) < 3
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -133,6 +134,8 @@ def test_no_bound_exceeds_the_distance(kind, spoil, order):
         items, bounds = probe.scan(pool_of(stored), np.inf)
         assert items.tolist() == list(range(len(stored)))
         assert (bounds <= exact).all()
+        for limit in np.sort(exact)[::5]:
+            assert set(probe.scan(pool_of(stored), limit)[0]) >= set(np.flatnonzero(exact <= limit))
         for limit in (0.0, np.median(exact), np.inf):
             assert (probe.tighten(pool_of(stored), items, bounds * 0, limit)[0] <= exact).all()
 
@@ -160,13 +163,13 @@ def test_bounds_leave_few_to_solve(order):
     rng = np.random.default_rng(4)
     ground, stored = WordGround(unit_vectors(rng)), measures(rng, 500, longest=100)
     counts = nearest(ground, [pool_of(stored)], uniform(*range(1, 40)), order, seeds=range(20))[1]
-    assert counts[-2:].sum() < 250
+    assert counts[-2:].sum() < 80
 
 
 @pytest.mark.parametrize("room", [600, 1200, 3000])
 def test_search_with_a_table_that_overflows(monkeypatch, room):
     monkeypatch.setattr(table, "TABLE_BYTES", room)
-    monkeypatch.setattr(words, "_WORK_A_CALL", 100_000)
+    monkeypatch.setattr(words, "_FIRST_ITEMS", 3)
     rng = np.random.default_rng(5)
     ground, stored, query = WordGround(unit_vectors(rng)), measures(rng, 200), uniform(*range(20))
     found = nearest(ground, [pool_of(stored)], query, 1, seeds=range(9))[0]

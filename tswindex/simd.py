@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -16,6 +17,13 @@ from numba.extending import intrinsic, models, overload, register_model
 
 BYTES = 64
 """The size of a vector unless `lanes` says otherwise. Narrower processors split it."""
+
+
+def aligned(size: int, dtype: type) -> Any:
+    """An empty flat array, made outside kernels, in which no whole vector straddles cache lines."""
+    length = size * np.dtype(dtype).itemsize
+    memory = np.empty(length + BYTES, np.uint8)
+    return memory[-memory.ctypes.data % BYTES :][:length].view(dtype)
 
 
 class Vector(types.Type):
@@ -136,16 +144,12 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
 
 
 @intrinsic
-def view(typing: Any, vector: Any, dtype: Any) -> Any:
+def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
     """The same bits as lanes of type `dtype`."""
     result = Vector(dtype.instance_type, vector.lanes * vector.dtype.bitwidth // dtype.instance_type.bitwidth)
     return result(vector, dtype), lambda c, builder, s, args: builder.bitcast(
         args[0], c.get_value_type(result)
     )
-
-
-reinterpret = view
-"""`view` as an attribute of this module: numba takes every `x.view` for the array method."""
 
 
 def _lanewise(build: Callable[..., Any]) -> Any:
@@ -316,4 +320,6 @@ def fence(typing: Any) -> Any:
 @intrinsic
 def trailing_zeros(typing: Any, bits: Any) -> Any:
     """The number of the lowest set bit of a uint64."""
-    return types.int64(types.uint64), lambda context, builder, s, args: builder.cttz(args[0], cgutils.true_bit)
+    return types.int64(types.uint64), lambda context, builder, s, args: builder.cttz(
+        args[0], cgutils.true_bit
+    )

@@ -5,6 +5,7 @@ x̂ = s·c, and its error is at least |x' − x̂|. So |x' − y'| ≥ |x̂ − 
 |x̂ − ŷ|² = |x̂|² + |ŷ|² − 2 s_x s_y c_x·c_y needs only an integer product.
 """
 
+import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,10 +52,16 @@ def codes_for(vectors: Array, shared: dict[str, Any]) -> Codes:
         sample = vectors[:: -(-len(vectors) // _SAMPLE)].astype(np.float64)
         centre = np.median(sample, axis=0)
         radius = float(np.median(np.hypot.reduce(sample - centre, axis=1, initial=0))) or 1.0
-        rows = len(vectors) * 3 // 2
-        values = np.zeros((rows, len(centre) + -len(centre) % 4), np.int8)
-        codes = shared["codes"] = Codes(values, np.zeros((rows, 4), np.float32), centre, radius)
+        rows, depth = len(vectors) * 3 // 2, len(centre) + -len(centre) % 4
+        values, terms = _blank(rows, depth, np.int8), _blank(rows, 4, np.float32)
+        codes = shared["codes"] = Codes(values, terms, centre, radius)
     return codes
+
+
+def _blank(rows: int, columns: int, dtype: type) -> Array:
+    """Zeros that take memory a small page at a time, where numpy's would clear 2 MB for each word touched."""
+    memory = mmap.mmap(-1, rows * columns * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
+    return np.ndarray((rows, columns), dtype, memory)
 
 
 @_summing
@@ -72,17 +79,22 @@ def _quantise(vector: Array, centre: Array, scale: float, code: Array) -> tuple[
 
 
 @borrowing
-def encode(vector: Array, centre: Array, radius: float, code: Array, terms: Array) -> None:
-    """Write a vector's `code`, which starts as zeros, and then its `terms`."""
-    bits, scale = np.int32(0), 1 / radius
-    for axis in range(len(centre)):  # a maximum vectorises only for integers
-        bits = max(bits, np.float32(abs(vector[axis] - centre[axis]) * scale).view(np.int32))
-    largest, error = np.int32(bits).view(np.float32), np.inf
-    if largest < _SPAN:
-        levels = min(127.0, np.floor(np.sqrt(2.0**30 / len(centre))))  # a product of two codes fits int32
-        step = np.float32(max(largest, 1 / _SPAN) / levels)
-        total, square, loss = _quantise(vector, centre, scale / step, code)
-        terms[STEP], terms[SQUARE], terms[TOTAL] = step, square * step * step * (1 - _ROUNDING), total
-        error = step * (np.sqrt(loss) + (1 + np.sqrt(square)) * _ROUNDING)
+def encode(vectors: Array, words: Array, codes: Codes) -> None:
+    """Write the codes and terms of those `words` that have none."""
+    centre, scale = codes.centre, 1 / codes.radius
+    levels = min(127.0, np.floor(np.sqrt(2.0**30 / len(centre))))  # a product of two codes fits int32
+    for word in words:
+        terms = codes.terms[np.uint32(word)]
+        if terms[ERROR] == 0:
+            vector, bits, error = vectors[word], np.int32(0), np.inf
+            for axis in range(len(centre)):  # a maximum vectorises only for integers
+                bits = max(bits, np.float32(abs(vector[axis] - centre[axis]) * scale).view(np.int32))
+            largest = np.int32(bits).view(np.float32)
+            if largest < _SPAN:
+                step = np.float32(max(largest, 1 / _SPAN) / levels)
+                total, square, loss = _quantise(vector, centre, scale / step, codes.values[word])
+                terms[STEP], terms[SQUARE], terms[TOTAL] = step, square * step * step * (1 - _ROUNDING), total
+                error = step * (np.sqrt(loss) + (1 + np.sqrt(square)) * _ROUNDING)
+            simd.fence()
+            terms[ERROR] = error
     simd.fence()
-    terms[ERROR] = error

@@ -12,15 +12,20 @@ from .ground import Pool, Probe
 _POINTS_A_CALL = 20_000
 """Compiled code returns after settling about this many stored points, so that Ctrl-C is heard."""
 
+_SPARE = 10
+"""The first k seeds and this many more are settled in every pool before the others, which then meet a limit."""
+
 
 def settle_seeds(
     probe: Probe, pools: Sequence[Pool], seeds: Array, top: tuple[Array, Array], counts: Array
 ) -> None:
     """Settle the items at positions `seeds`, which come likeliest first."""
-    for pool in pools:
-        items = seeds - pool.start
-        items = items[(items >= 0) & (items < len(pool.allowed))]
-        _settle(probe, pool, items, np.zeros(len(items)), top, counts)
+    head = len(top[0]) + _SPARE
+    for part in (seeds[:head], seeds[head:]) if len(seeds) > head else (seeds,):
+        for pool in pools:
+            items = part - pool.start
+            items = items[(items >= 0) & (items < len(pool.allowed))]
+            _settle(probe, pool, items, np.zeros(len(items)), top, counts)
 
 
 def settle_rest(

@@ -5,17 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from .. import topk
-from ..measures import Array, Measures
+from .. import simd, topk
+from ..measures import Array, Measures, offsets_of
 from . import word_search
 from .codes import codes_for
 from .costs import cost_matrix
 from .ground import Ground, Plan, Pool, Probe
-from .solver import check_size, solve_plan
-from .table import TOP, Table, arrange, empty_table
+from .products import TOP, arrange
+from .solver import check_size, solve, solve_plan
+from .table import Table
+from .word_bounds import STRETCH, WHOLE, relax, sift
+from .word_duals import LINES
 
-_WORK_A_CALL = 1 << 36
-"""A compiled scan returns after at most about this many products, so that Ctrl-C is heard."""
+_COMMON = 3
+"""A scan starts with the rows of the words that are in this many items. They rule out most other words."""
+
+_FIRST_ITEMS, _MOST_ITEMS = 1024, 1 << 18
+"""A scan takes items in growing runs, so that the rows made for one help to rule out the next."""
 
 
 class WordGround(Ground):
@@ -43,12 +49,19 @@ class WordGround(Ground):
 
     def distance(self, a: Measures, b: Measures, order: float) -> float:
         check_size(len(a.weights), len(b.weights))
-        rows = np.union1d(a.points, b.points)
-        ours, theirs = (rows.searchsorted(side.points).astype(np.int32) for side in (a, b))
-        vectors = self.points(rows)
-        return word_search.distance(
-            vectors[ours], ours, a.weights, vectors, theirs, b.weights, float(order), np.inf
+        rows = np.arange(len(b.points), dtype=np.int32)
+        x, left, y, right = word_search.problem(
+            self.points(a.points),
+            a.points,
+            a.weights,
+            self.points(b.points),
+            b.points,
+            rows,
+            b.weights,
+            float(order),
         )
+        cost, unit = cost_matrix(x, y, float(order))
+        return unit * solve(cost, left, right, np.inf) ** (1 / order)
 
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
         check_size(len(a.weights), len(b.weights))
@@ -59,12 +72,18 @@ class WordGround(Ground):
     def probe(self, query: Measures, order: float) -> Probe:
         return _WordProbe(self, query, float(order))
 
+    def summarise(self, measures: Measures) -> dict[str, Array]:
+        shares = np.empty(len(measures.weights), np.uint16)
+        np.multiply(measures.weights, WHOLE, out=shares, casting="unsafe")
+        common = np.flatnonzero(np.bincount(measures.points) >= _COMMON).astype(np.int32)
+        return {"shares": shares, "common": common}
+
 
 @lru_cache(maxsize=16)
-def _costs(order: float) -> Array:
-    """The cost of each entry of a table, or 0 where float32 would not hold it to full precision."""
+def _costs(order: float) -> tuple[Array, Array]:
+    """The cost of each entry of a table: in float32, or 0 where that would lose precision; and in uint16."""
     costs = (np.arange(TOP + 1) / TOP) ** order
-    return np.where(costs > 1e-30, costs, 0).astype(np.float32)
+    return np.where(costs > 1e-30, costs, 0).astype(np.float32), (costs * WHOLE).astype(np.uint16)
 
 
 def _arrays(measures: Measures) -> word_search.Items:
@@ -80,44 +99,69 @@ class _WordProbe(Probe):
             order,
         )
         self.points = ground.points(query.points)
+        self.costs, self.whole_costs = _costs(order)
         self.table: Table | None = None
         if len(self.vectors):  # or else nothing is stored
             self.codes = codes_for(self.vectors, ground.shared)
-            self.query = arrange(self.points, self.weights, self.codes.centre, self.codes.radius)
+            self.query = arrange(self.points, self.weights, self.codes)
+            self.unit = TOP / self.query.gain * self.codes.radius
 
     def scan(self, pool: Pool, limit: float) -> tuple[Array, Array]:
         if self.table is None:
-            self.table = empty_table(self.query, _costs(self.order), len(self.vectors), remember=True)
+            self.table = Table(self.query, self.codes, self.vectors, len(self.vectors), remember=True)
+        table, total = self.table, len(pool.allowed)
+        if limit > self.codes.radius / 2 and np.count_nonzero(pool.allowed) > total // 4:
+            table.learn(pool.summary["common"])
+        cap = float(min(limit / self.unit, 2.0)) ** self.order
         words, weights, offsets = _arrays(pool.measures)
-        step = 1 + _WORK_A_CALL * len(pool.allowed) // (len(words) * self.points.size)
-        items, bounds, kept = np.empty(len(pool.allowed), np.int64), np.empty(len(pool.allowed)), 0
-        for start in range(0, len(pool.allowed), step):
-            found = word_search.scan(
-                self.table, self.query, self.codes, self.vectors, self.order,
-                (words, weights, offsets[start : start + step + 1]), pool.allowed[start : start + step],
-                limit, items[kept:], bounds[kept:],
-            )  # fmt: skip
-            items[kept : kept + found] += start
-            kept += found
-        return items[:kept], bounds[:kept]
+        sums, nearest, kept = np.empty(STRETCH + 1, np.uint32), np.empty(simd.BYTES, np.uint8), []
+        start = 0
+        while start < total:
+            stop = min(start + min(_FIRST_ITEMS + 3 * start, _MOST_ITEMS), total)
+            items = np.empty(stop - start, np.int64)
+            items = items[: sift(
+                words, pool.summary["shares"], offsets, pool.allowed, start, stop,
+                table.least, self.whole_costs, cap, sums, items,
+            )]  # fmt: skip
+            bounds = np.zeros(len(items))
+            for run in table.cover(words, offsets, items):
+                relax(
+                    table.entries, table.rows, table.least, self.costs, self.weights,
+                    words, weights, offsets, items[run], cap, nearest, bounds[run],
+                )  # fmt: skip
+            close = bounds <= cap
+            kept.append((items[close], bounds[close]))
+            start = stop
+        items, bounds = map(np.concatenate, zip(*kept, strict=True))
+        return items, self.unit * bounds ** (1 / self.order)
 
-    def tighten(self, pool: Pool, items: Array, bounds: Array, limit: float) -> tuple[Array, Array]:
-        """Better `bounds` for those of `items` that are within `limit`, and the stage that gave each."""
-        table, offsets = self.table, pool.measures.offsets
-        if table is None:
-            longest = int((offsets[items + 1] - offsets[items]).max(initial=0))
-            table = empty_table(self.query, _costs(self.order), longest, remember=False)
-        return word_search.tighten(
-            table, self.query, self.codes, self.vectors, self.words, self.weights, self.order,
-            _arrays(pool.measures), items, bounds, limit,
-        )  # fmt: skip
+    def tighten(self, pool: Pool, items: Array, bounds: Array, limit: float) -> tuple[Array, ...]:
+        """Better `bounds` for `items`, the stage that gave each, and the places of guesses at their duals."""
+        stored = _arrays(pool.measures)
+        sizes = stored[2][items + 1] - stored[2][items]
+        places = offsets_of(sizes)
+        table = self.table or Table(self.query, self.codes, self.vectors, int(places[-1]), remember=False)
+        longest = int(sizes.max())
+        work = simd.aligned((2 * min(longest, table.room) + LINES) * table.entries.shape[1], np.float32)
+        moving = np.empty(len(self.words) + longest)
+        bounds, stages, guesses = (
+            bounds.copy(),
+            np.zeros(len(items), np.int64),
+            np.zeros(places[-1], np.float32),
+        )
+        for run in table.cover(stored[0], stored[2], items):
+            word_search.tighten(
+                table.entries, table.rows, self.costs, self.order, self.unit, self.words, self.weights, stored,
+                items[run], limit, work, moving, bounds[run], stages[run], places[run], guesses,
+            )  # fmt: skip
+        return bounds, stages, places, guesses
 
     def settle(
         self, pool: Pool, items: Array, bounds: Array, top: tuple[Array, Array], counts: Array
     ) -> None:
-        bounds, stages = self.tighten(pool, items, bounds, top[0][0] * topk.SLACK)
+        bounds, stages, places, guesses = self.tighten(pool, items, bounds, top[0][0] * topk.SLACK)
         refused = word_search.settle(
             self.points, self.words, self.weights, self.vectors, self.order, _arrays(pool.measures),
-            pool.start, items, bounds, stages, bounds.argsort(), top, counts,
+            pool.start, items, bounds, stages, places, guesses, self.unit, bounds.argsort(), top, counts,
         )  # fmt: skip
         check_size(len(self.words), refused)
