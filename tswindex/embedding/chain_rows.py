@@ -1,7 +1,8 @@
 """The kernels that embed measures on chains.
 
-Chain c has two affine `maps[c]`, which give each point a head and a tail on it, and `nodes[c]`, in rising
-order with the root, 0, in the middle. The column of an edge [a, b] is the part of it that the points cross:
+`chains` is `maps`, `nodes`, `pivots` and `blocks`. Chain c has two affine `maps[c]`, which give each point
+a head and a tail on it, and `nodes[c]`, in rising order with the root, 0, in the middle. The column of an
+edge [a, b] is the part of it that the points cross:
 
     Σ weight · (clip(head, a, b) − clip(tail, a, b)),    negated on the left of the root.
 
@@ -13,7 +14,7 @@ as far apart as their heads, and no column is spent on where the data is not. Th
 their length, which tells apart far items of the usual size; those of odd ones double, for huge items.
 
 `blocks[layer]` is the first chain, the number of chains and the first column for that layer of a diagram.
-A cloud is all in layer 0.
+A cloud is all in layer 0, and its tails are not read.
 """
 
 import math
@@ -21,59 +22,68 @@ from typing import Any
 
 import numpy as np
 
-from .. import topk
+from .. import simd, topk
 from ..jit import inlined, kernel, summing
 from ..measures import Array
-from ..simd import fma, load, maximum, minimum, splat, store
 
-STEP = 16
-"""Edges are done this many at a time, so `nodes` needs this much readable memory after its end."""
+Arrays = tuple[Array, ...]
+
+_LANES, _PIVOTS = 8, 16
 
 _PIECE = 256
 """Points are done this many at a time, so that they stay in the nearest cache."""
 
 
+def searchable(nodes: Array) -> tuple[Array, Array]:
+    """`nodes` with readable memory after its end, and the pivots: the last nodes of 16 runs of edges."""
+    edges = nodes.shape[1] - 1
+    lasts = np.minimum(np.arange(1, _PIVOTS + 1) * -(-edges // _PIVOTS), edges)
+    return np.append(nodes, np.zeros(_LANES))[: nodes.size].reshape(nodes.shape), nodes.take(lasts, axis=1)
+
+
 @kernel
-def embed(points: Array, weights: Array, offsets: Array, maps: Array, nodes: Array, blocks: Array) -> Array:
+def embed(points: Array, weights: Array, offsets: Array, chains: Arrays) -> Array:
     """The row of each item, up to the last column of any layer present."""
-    edges, width = nodes.shape[1] - 1, blocks[-1, 2]
-    if points.shape[1] == maps.shape[2]:
-        for point in range(len(points)):
-            layer = int(points[point, 2])
-            width = max(width, blocks[layer, 2] + blocks[layer, 1] * edges)
-    rows, scratch = np.zeros((len(offsets) - 1, width)), _scratch(maps, nodes)
+    maps, nodes, pivots, blocks = chains
+    edges, width, layered = nodes.shape[1] - 1, blocks[-1, 2], points.shape[1] == maps.shape[2]
+    for point in range(len(points) if layered else 0):
+        layer = int(points[point, 2])
+        width = max(width, blocks[layer, 2] + blocks[layer, 1] * edges)
+    rows, tallies = np.zeros((len(offsets) - 1, width)), np.zeros((edges + 1, 2))
+    ends = np.empty((2, 2 * _PIECE))
     for item in range(len(rows)):
-        _add_item(points, weights, offsets[item], offsets[item + 1], maps, nodes, blocks, scratch, rows[item])
+        start, end = offsets[item], offsets[item + 1]
+        while start < end:
+            layer, stop = (int(points[start, 2]), start + 1) if layered else (0, end)
+            while stop < end and points[stop, 2] == layer:
+                stop += 1
+            for place in range(blocks[layer, 1]):
+                chain = blocks[layer, 0] + place
+                for first in range(start, stop, _PIECE):
+                    size = _project(points, weights, first, min(first + _PIECE, stop), maps, chain, ends)
+                    _fold(ends, size, nodes[chain, 0], nodes[chain, edges], place % 2 == 1, tallies)
+                    _tally(ends, size, nodes, pivots, chain, tallies)
+                _sum_inward(tallies, nodes, chain, rows, item, blocks[layer, 2] + place * edges)
+            start = stop
     return rows
 
 
 @kernel
 def push_distances(
-    queries: Array,
-    points: Array,
-    weights: Array,
-    starts: Array,
-    maps: Array,
-    nodes: Array,
-    blocks: Array,
-    start: int,
-    distances: Array,
-    positions: Array,
-    offsets: Array,
-    items: Array,
-    bounds: Array,
+    queries: Array, stored: Arrays, chains: Arrays, start: int, top: Arrays, found: Arrays
 ) -> None:
-    """`Embedding.recheck` for the rows of `queries`, and stored items that begin at `starts`."""
+    """`Embedding.recheck` for the rows of `queries`."""
+    (points, weights, starts), (distances, positions), (offsets, items, bounds) = stored, top, found
+    whole = np.zeros(2, np.int64)
     for query in range(len(queries)):
         for entry in range(offsets[query], offsets[query + 1]):
             if bounds[entry] <= distances[query, 0] * topk.SLACK:
                 low, high = starts[items[entry]], starts[items[entry] + 1]
-                whole = np.zeros(2, np.int64)
                 whole[1] = high - low
-                row = embed(points[low:high], weights[low:high], whole, maps, nodes, blocks)[0]
-                topk.push(
-                    distances[query], positions[query], _apart(queries[query], row), start + items[entry]
+                distance = _apart(
+                    queries[query], embed(points[low:high], weights[low:high], whole, chains)[0]
                 )
+                topk.push(distances[query], positions[query], distance, start + items[entry])
 
 
 @summing
@@ -88,118 +98,85 @@ def _apart(a: Array, b: Array) -> float:
     return total
 
 
-@inlined
-def _scratch(maps: Array, nodes: Array) -> tuple[Array, Array, Array]:
-    return (
-        np.empty((maps.shape[2] - 1, _PIECE)),
-        np.empty((3, 3 * _PIECE + 8)),
-        np.empty(nodes.shape[1] + STEP),
-    )
-
-
-@inlined
-def _add_item(
-    points: Array,
-    weights: Array,
-    start: int,
-    stop: int,
-    maps: Array,
-    nodes: Array,
-    blocks: Array,
-    scratch: tuple[Array, Array, Array],
-    row: Array,
-) -> None:
-    coordinates, moves, sums = scratch
-    axes, edges = len(coordinates), nodes.shape[1] - 1
-    layered = points.shape[1] > axes
-    while start < stop:
-        layer, count = int(points[start, axes]) if layered else 0, 0
-        while count < min(_PIECE, stop - start) and (not layered or points[start + count, axes] == layer):
-            for axis in range(axes):
-                value = points[start + count, axis]
-                coordinates[axis, count] = value if abs(value) < np.inf else 0.0
-            count += 1
-        for place in range(blocks[layer, 1]):
-            chain, column = blocks[layer, 0] + place, blocks[layer, 2] + place * edges
-            low, high, size = nodes[chain, 0], nodes[chain, edges], count
-            if _project(coordinates, weights, start, count, maps, chain, low, high, moves):
-                size = _fold(moves, count, low, high, place % 2 == 1)
-            _cross(moves, size, nodes, chain, sums)
-            for edge in range(np.uint64(edges)):
-                row[np.uint64(column) + edge] += -sums[edge] if edge < edges // 2 else sums[edge]
-        start += count
-
-
-@inlined
+@kernel
 def _project(
-    coordinates: Array,
-    weights: Array,
-    start: int,
-    count: int,
-    maps: Array,
-    chain: int,
-    low: float,
-    high: float,
-    moves: Array,
-) -> bool:
-    """Write the heads, tails and weights of `count` points to `moves`. Is any end beyond the nodes?"""
-    axes, outside = len(coordinates), False
-    for end in range(2):
-        for point in range(0, count, 8):
-            position: Any = splat(maps[chain, end, axes])
-            for axis in range(axes):
-                position = fma(
-                    load(coordinates, axis * _PIECE + point), splat(maps[chain, end, axis]), position
-                )
-            store(moves, end * moves.shape[1] + point, position)
-    for point in range(np.uint64(count)):
-        head, tail = moves[0, point], moves[1, point]
-        outside |= (head < low) | (head > high) | (tail < low) | (tail > high)
-        moves[2, point] = weights[np.uint64(start) + point]
-    return outside
+    points: Array, weights: Array, start: int, stop: int, maps: Array, chain: int, ends: Array
+) -> int:
+    """Write the position and signed weight of each head and tail to `ends`; give how many there are."""
+    axes, size = maps.shape[2] - 1, np.uint64(0)
+    for end in range(2 if points.shape[1] > axes else 1):
+        across, up, shift = maps[chain, end, 0], maps[chain, end, 1], maps[chain, end, axes]
+        for point in range(np.uint64(start), np.uint64(stop)):
+            if axes == 2:
+                ends[0, size] = across * _finite(points[point, 0]) + up * _finite(points[point, 1]) + shift
+            else:
+                ends[0, size] = _product(points, point, maps, chain) + shift
+            ends[1, size] = weights[point] * (1 - 2 * end)
+            size += np.uint64(1)
+    return np.int64(size)
+
+
+@inlined
+def _finite(value: float) -> float:
+    return value if abs(value) < np.inf else 0.0
+
+
+@summing
+def _product(points: Array, point: int, maps: Array, chain: int) -> float:
+    total = 0.0
+    for axis in range(points.shape[1]):
+        total += points[point, axis] * maps[chain, 0, axis]
+    return total
 
 
 @kernel
-def _fold(moves: Array, count: int, low: float, high: float, doubling: bool) -> int:
-    """Replace ends beyond the nodes by moves among them that fill the same columns; return the new count."""
-    size, left, right = count, 0.0, 0.0
-    for point in range(count):
-        for end in range(2):
-            position = moves[end, point]
-            if not low <= position <= high:
-                arm, weight = low if position < low else high, moves[2, point] * (1 - 2 * end)
-                run = min(position / arm, 1e150)
-                laps, stretch = np.floor(run), 1.0
-                done = laps
-                if doubling:
-                    laps = math.frexp(run + 1)[1] - 1.0
-                    stretch = 2.0**laps
-                    done = stretch - 1
-                part = (run - done) / stretch
-                if laps % 2:
-                    part, done, stretch = 1 - part, done + stretch, -stretch
-                moves[0, size], moves[1, size], moves[2, size] = part * arm, 0.0, weight * stretch
-                moves[end, point] = 0.0
-                size += 1
-                if position < low:
-                    left += weight * done
-                else:
-                    right += weight * done
-    moves[0, size], moves[1, size], moves[2, size] = low, 0.0, left
-    moves[0, size + 1], moves[1, size + 1], moves[2, size + 1] = high, 0.0, right
-    return size + 2
+def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, tallies: Array) -> None:
+    """Bring `ends` to between `low` and `high`, and add the whole laps of each arm to the last tally."""
+    for end in range(size):
+        position, weight = ends[0, end], ends[1, end]
+        if not low <= position <= high:
+            arm = low if position < low else high
+            arms = min(position / arm, 1e150)
+            lap = math.frexp(arms + 1)[1] - 1.0 if doubling else np.floor(arms)
+            stretch = 2.0**lap if doubling else 1.0
+            laps = stretch - 1 if doubling else lap
+            part = (arms - laps) / stretch
+            if lap % 2:  # on the way back: a whole lap, less the way from the root
+                laps, part, stretch = laps + stretch, 1 - part, -stretch
+            ends[0, end], ends[1, end] = part * arm, weight * stretch
+            tallies[-1, int(position > high)] += weight * laps
+
+
+@kernel
+def _tally(ends: Array, size: int, nodes: Array, pivots: Array, chain: int, tallies: Array) -> None:
+    """Add to `tallies[e]` the mass on edge e and its moment. The pivots tell which run of nodes to look in."""
+    last, first, full = nodes.shape[1] - 2, chain * nodes.shape[1] + 1, np.uint64(1 << _LANES)
+    run = last // _PIVOTS + 1
+    lower, upper = simd.load(pivots, chain * _PIVOTS), simd.load(pivots, chain * _PIVOTS + _LANES)
+    for end in range(np.uint64(size)):
+        position, weight = ends[0, end], ends[1, end]
+        copies: Any = simd.splat(position)
+        reached = simd.at_most(copies, lower) | simd.at_most(copies, upper) * full
+        edge, passed = min(run * simd.trailing_zeros(reached | full * full), last), _LANES
+        while passed == _LANES and edge <= last:
+            passed = simd.trailing_zeros(simd.at_most(copies, simd.load(nodes, first + edge)) | full)
+            edge += passed
+        at = np.uint64(min(edge, last))
+        tallies[at, 0] += weight
+        tallies[at, 1] += weight * position
 
 
 @inlined
-def _cross(moves: Array, size: int, nodes: Array, chain: int, sums: Array) -> None:
-    """sums[e] = Σ weight · (clip(head, a_e, b_e) − clip(tail, a_e, b_e))."""
-    for edge in range(0, nodes.shape[1] - 1, STEP):
-        at = chain * nodes.shape[1] + edge
-        a, b, c, d = load(nodes, at), load(nodes, at + 1), load(nodes, at + 8), load(nodes, at + 9)
-        first = second = splat(0.0)
-        for point in range(np.uint64(size)):
-            head, tail, weight = splat(moves[0, point]), splat(moves[1, point]), splat(moves[2, point])
-            first = fma(minimum(maximum(head, a), b) - minimum(maximum(tail, a), b), weight, first)
-            second = fma(minimum(maximum(head, c), d) - minimum(maximum(tail, c), d), weight, second)
-        store(sums, edge, first)
-        store(sums, edge + 8, second)
+def _sum_inward(tallies: Array, nodes: Array, chain: int, rows: Array, item: int, column: int) -> None:
+    """Turn `tallies` into the columns of one chain, from the end of each arm to the root, and clear them."""
+    edges, one, first = nodes.shape[1] - 1, np.uint64(1), np.uint64(column)
+    left, right = tallies[edges, 0], tallies[edges, 1]
+    for edge in range(np.uint64(edges // 2)):
+        a, b, mass, moment = nodes[chain, edge], nodes[chain, edge + one], tallies[edge, 0], tallies[edge, 1]
+        rows[item, first + edge], left = (b - a) * left + (mass * b - moment), left + mass
+    for step in range(edges - edges // 2):
+        edge = np.uint64(edges - 1 - step)
+        a, b, mass, moment = nodes[chain, edge], nodes[chain, edge + one], tallies[edge, 0], tallies[edge, 1]
+        rows[item, first + edge], right = (b - a) * right + (moment - mass * a), right + mass
+    for edge in range(edges + 1):
+        tallies[edge, 0] = tallies[edge, 1] = 0.0

@@ -6,7 +6,7 @@ from ..measures import Array, Measures, offsets_of
 from ..rows import DenseRows, Rows
 from ..storage import Bundle, Parts
 from ..trees.chains import Chains
-from .chain_rows import STEP, embed, push_distances
+from .chain_rows import embed, push_distances, searchable
 from .embedding import Embedding
 from .layers import KINDS, LAYERS, ONTO_DIAGONAL, infinite_groups, with_projections
 
@@ -42,10 +42,10 @@ class ChainEmbedding(Embedding):
             raise ValueError("the arrays of the chains do not fit together")
         self._bundle, self.count = bundle, int(blocks[:, 1].max())
         self.widest = int((blocks[:, 2] + blocks[:, 1] * (nodes.shape[1] - 1)).max())
-        self._chains = maps, np.append(nodes, np.zeros(STEP))[: nodes.size].reshape(nodes.shape), blocks
+        self._chains = maps, *searchable(nodes), blocks
 
     def rows(self, measures: Measures) -> DenseRows:
-        return DenseRows(embed(measures.points, measures.weights, measures.offsets, *self._chains))
+        return DenseRows(embed(measures.points, measures.weights, measures.offsets, self._chains))
 
     def parts(self) -> Parts:
         return {"chains": [self._bundle]}
@@ -62,10 +62,10 @@ class ChainEmbedding(Embedding):
         bounds: Array,
     ) -> None:
         arrays = stored.points, stored.weights, stored.offsets
-        push_distances(rows.dense(), *arrays, *self._chains, start, *top, offsets, items, bounds)
+        push_distances(rows.dense(), arrays, self._chains, start, top, (offsets, items, bounds))
 
     def groups(self, measures: Measures) -> Array | None:
-        return infinite_groups(measures) if len(self._chains[2]) > 2 else None
+        return infinite_groups(measures) if len(self._chains[3]) > 2 else None
 
 
 def chains_along(directions: Array, positions: Array, tails: Array | None = None) -> Block:

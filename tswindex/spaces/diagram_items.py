@@ -14,6 +14,9 @@ from .coordinates import LARGEST, real_array
 
 EMPTY = np.empty((0, 2))
 
+_SHORT = 24
+"""Runs up to this long are sorted by insertion."""
+
 
 def as_table(item: Any, position: int) -> Array:
     """A diagram as rows of (birth, death), or of (birth, death, dimension)."""
@@ -86,7 +89,7 @@ def lay_out(
             return 0, 0, row
     size, seen, row = 0, 0, 0
     for item in range(1, len(offsets)):
-        kept, count = np.empty((offsets[item] - row, 3)), 0
+        kept, count = np.empty((offsets[item] - row, 4)), 0
         while row < offsets[item]:
             birth, death = table[row, 0], table[row, 1]
             dimension = int(table[row, 2]) if table.shape[1] == 3 else bare
@@ -130,28 +133,54 @@ def _kind(birth: float, death: float) -> int:
     return (3 if abs(death) < np.inf else 5) + (birth > 0)
 
 
-@inlined
+@kernel
 def _sorted(rows: Array, count: int) -> Array:
     """The order of the first `count` rows by layer, birth and death. Each key sorts the runs that tie."""
-    order, keys, tied = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
+    order, keys, tied = _by_bucket(rows, count), np.empty(count), np.empty(count, np.bool_)
     for place in range(count):
-        order[place], tied[place] = place, True
-    for column in (2, 0, 1):
+        tied[place] = True
+    for column in (2, 3, 0, 1):
         start = 0
-        while start < count:
-            stop = start + 1
-            while stop < count and tied[stop]:
-                stop += 1
-            if stop > start + 1:
-                for place in range(start, stop):
-                    keys[place] = -rows[order[place], column]
-                moved = descending(keys[start:stop])
-                for place in range(len(moved)):
-                    moved[place] = order[start + moved[place]]
-                for place in range(start, stop):
-                    order[place] = moved[place - start]
-                    tied[place] = (
-                        place > start and rows[order[place], column] == rows[order[place - 1], column]
-                    )
+        for stop in range(1, count + 1):
+            if stop < count and tied[stop]:
+                continue
+            for place in range(start, stop if stop > start + 1 else start):
+                row, key, at = order[place], -rows[order[place], column], place
+                while stop - start <= _SHORT and at > start and keys[at - 1] < key:
+                    order[at], keys[at], at = order[at - 1], keys[at - 1], at - 1
+                order[at], keys[at] = row, key
+            if stop - start > _SHORT:
+                _rearrange(order[start:stop], keys[start:stop])
+            for place in range(start + 1, stop):
+                tied[place] = rows[order[place], column] == rows[order[place - 1], column]
             start = stop
+    return order
+
+
+@kernel
+def _rearrange(order: Array, keys: Array) -> None:
+    moved = descending(keys)
+    for place in range(len(moved)):
+        moved[place] = order[moved[place]]
+    for place in range(len(moved)):
+        order[place] = moved[place]
+
+
+@inlined
+def _by_bucket(rows: Array, count: int) -> Array:
+    """Cut the range of births into equal buckets, note each row's in its last column, and order rows by it."""
+    low, high, buckets = np.inf, -np.inf, 2 * count
+    for row in range(count):
+        low, high = min(low, rows[row, 0]), max(high, rows[row, 0])
+    order, starts, scale = np.empty(count, np.int64), np.zeros(buckets + 2, np.int64), buckets / (high - low)
+    for row in range(count):
+        bucket = int(min((rows[row, 0] - low) * scale, buckets)) if 0 < scale < np.inf else 0
+        rows[row, 3] = bucket
+        starts[bucket + 1] += 1
+    for bucket in range(buckets):
+        starts[bucket + 1] += starts[bucket]
+    for row in range(count):
+        bucket = int(rows[row, 3])
+        order[starts[bucket]] = row
+        starts[bucket] += 1
     return order

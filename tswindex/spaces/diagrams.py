@@ -125,7 +125,7 @@ class Diagrams(Space):
         return self._ground
 
     def default_trees(self, measures: Measures, support: Support) -> Family:
-        return Chains()
+        return Chains(slices=4, nodes=128, fan=True)
 
     def grow(
         self, family: Family, measures: Measures, support: Support, rng: np.random.Generator

@@ -25,25 +25,37 @@ class Chains(Family):
     of two measures along the chain, TW = Σ_e |∫_e (F − G)|. As nodes are added that rises to ∫ |F − G|, so
     TSW tends to the sliced Wasserstein distance of order 1, the mean over θ of W₁(θ · μ, θ · ν), from below.
 
+    `fan=True` is for diagrams: it keeps the directions at 45° to 70° from the diagonal, on either side. Those
+    nearer to it charge twice for a move along it, and those across it cannot see one.
+
     A row has `slices` × `nodes` columns, for each homology dimension if the items are diagrams.
     """
 
     slices: int = 16
     nodes: int = 32
+    fan: bool = False
 
     name = "chains"
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.nodes < 2:
-            raise ValueError(f"nodes is {self.nodes}; a chain needs one on each side of its root")
+        for setting, value, least in ("slices", self.slices, 1), ("nodes", self.nodes, 2):
+            if type(value) is not int or not least <= value <= 4096:
+                raise ValueError(f"{setting} is {value!r}; it must be a whole number from {least} to 4096")
+        if not isinstance(self.fan, bool):
+            raise ValueError(f"fan is {self.fan!r}; it must be True or False")
 
     def directions(self, axes: int, rng: np.random.Generator) -> Array:
         """Unit vectors: the one of a line, equal angles in the plane, and else random orthonormal bases."""
+        if self.fan and axes != 2:
+            raise ValueError(f"a fan of chains lies in the plane, but the points have {axes} coordinates")
         if axes == 1:
             return np.ones((1, 1))
         if axes == 2:
-            angles = np.pi * ((np.arange(self.slices) + 0.5) / self.slices + 0.25)  # none along the diagonal
+            angles = (np.arange(self.slices) + 0.5) * 180 / self.slices
+            if self.fan:
+                side = np.linspace(45, 70, (self.slices + 1) // 2)
+                angles = np.append(side, 180 - side)[: self.slices]
+            angles = np.radians(angles + 45)  # they were from the diagonal
             return np.column_stack([np.cos(angles), np.sin(angles)])
         size = min(axes, self.slices)
         bases = np.linalg.qr(rng.standard_normal((-(-self.slices // size), axes, size)))[0]
