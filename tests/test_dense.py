@@ -83,7 +83,7 @@ def test_runs_of_rows_differ_in_width(kind, sparse, width, rng):
     def rows(start, stop):
         return as_rows(matrix[start:stop, : 600 if start <= 300 < stop else 590], sparse)
 
-    found, _ = search(kind, matrix, queries[:, :width], 700, sparse=sparse, arrays=kind.build(700, rows))
+    found, _ = search(kind, matrix, queries[:, :width], 700, sparse=sparse, arrays=kind.build(700, rows, 1))
     assert found == brute_force(matrix, queries, 700)
 
 

@@ -13,13 +13,16 @@ import numpy as np
 from .. import simd, topk
 from ..jit import inlined, kernel, summing
 from ..measures import Array
-from .fold import GROUPS
+from .buckets import GROUPS
 
 COARSE = GROUPS
 """The bytes of a coarse code."""
 
 BLOCK = 16
 """Coarse codes are interleaved this many at a time, four bytes of each to a vector."""
+
+_INFINITY = 0x7F800000
+"""The bits of an infinite float32."""
 
 _TILE = 16
 """So many blocks stay in the first cache while every query of a batch passes over them."""
@@ -117,28 +120,56 @@ def _fine_distance(fine: Array, row: int, sketches: Array, query: int) -> float:
 
 
 @kernel
-def _least(lower: Array, limit: float, allowed: Array, most: int, items: Array, bounds: Array) -> int:
-    """Write to `items` the allowed rows that are within `limit`, or the `most` lowest; return how many."""
-    found, crowded = 0, most < len(allowed)
-    for place in range(most if crowded else 0):
-        bounds[place], items[place] = limit, topk.NONE
+def _cut(lower: Array, allowed: Array, most: int) -> float:
+    """A bound with `most` allowed rows within it, or a few more, found among the minima of classes of rows."""
+    minima = np.empty(-(-2 * most // BLOCK) * BLOCK, np.float32)
+    never, whole, place = simd.splat(np.float32(np.inf)), len(allowed) - BLOCK + 1, 0
+    for block in range(0, len(minima), BLOCK):
+        simd.store(minima, block, never)
+    for block in range(0, whole, BLOCK):
+        barred = simd.splat(np.uint32(1)) - simd.convert(
+            simd.load(allowed.view(np.uint8), block, BLOCK), np.uint32
+        )
+        floor = simd.reinterpret(barred * simd.splat(np.uint32(_INFINITY)), np.float32)
+        bounds = simd.maximum(simd.load(lower, block), floor)
+        simd.store(minima, place, simd.minimum(bounds, simd.load(minima, place)))
+        place = place + BLOCK if place + BLOCK < len(minima) else 0
+    low, high = 0, _INFINITY  # floats that are not negative are in the order of their bits
+    while high - low > 2**14:
+        middle, within = (low + high) // 2, np.int32(0)
+        value = np.int32(middle).view(np.float32)
+        for place in range(len(minima)):
+            within += minima[place] <= value
+        low, high = (low, middle) if within >= most else (middle, high)
+    return np.int32(high).view(np.float32)
+
+
+@inlined
+def _within(lower: Array, query: int, limit: float, allowed: Array, items: Array, stop: int) -> int:
+    """Add to `items[:stop]` the allowed rows that are within `limit` of a query; return the new stop."""
     for block in range(0, len(allowed), BLOCK):
-        close = simd.at_most(simd.load(lower, block), simd.splat(np.float32(limit)))
+        close = simd.at_most(simd.load(lower, query * lower.shape[1] + block), simd.splat(np.float32(limit)))
         while close:
             row = block + simd.trailing_zeros(close)
             close &= close - np.uint64(1)
-            if row >= len(allowed) or not allowed[row]:
-                continue
-            if not crowded:
-                items[found] = row
-                found += 1
-            elif lower[row] < limit or items[0] == topk.NONE:
-                topk.sink(bounds, items, most, np.float64(lower[row]), row)
-                limit = bounds[0]
-    for place in range(most if crowded else 0):
-        items[found] = items[place]
-        found += items[found] != topk.NONE
-    return found
+            if row < len(allowed) and allowed[row]:
+                items[stop] = row
+                stop += 1
+    return stop
+
+
+@kernel
+def _sort(bounds: Array, items: Array) -> None:
+    """Shell's sort, which is the quickest for the usual few dozen."""
+    gap = len(bounds)
+    while gap > 1:
+        gap = gap // 3 | 1 if gap > 40 else 1
+        for entry in range(gap, len(bounds)):
+            bound, item, place = bounds[entry], items[entry], entry
+            while place >= gap and bounds[place - gap] > bound:
+                bounds[place], items[place] = bounds[place - gap], items[place - gap]
+                place -= gap
+            bounds[place], items[place] = bound, item
 
 
 @kernel
@@ -154,28 +185,28 @@ def refine(
     nearest: Array,
     most: int,
 ) -> tuple[Array, Array, Array, bool]:
-    """Take from `lower` each query's `most` lowest rows that are within reach of its `nearest` so far.
+    """Take from `lower` the rows within reach of each query's `nearest` so far, or about the `most` lowest.
 
     Return those whose fine bound is too, as a `Recheck` takes them, and whether any may be left in `lower`.
     """
-    room = len(lower) * min(most, len(allowed))
+    room = len(lower) * len(allowed)
     offsets, items, bounds = np.zeros(len(lower) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
-    more = False
+    more, kept = False, 0
     for query in range(len(lower)):
-        rows, near, kept = items[offsets[query] :], bounds[offsets[query] :], 0
-        limit = nearest[query, 0] * topk.SLACK
-        reach = np.float64(np.float32(limit / unit / grain * (1 + 2.0**-22)))
-        found = _least(lower[query], reach, allowed, most, rows, near)
-        more |= found == most < len(allowed)
-        for entry in range(found):
-            ahead = rows[min(entry + 4, found - 1)]
+        limit, first = nearest[query, 0] * topk.SLACK, kept
+        reach = limit / unit / grain * (1 + 2.0**-22)
+        cut = _cut(lower[query], allowed, most) if most < len(allowed) else np.inf
+        more |= cut < reach
+        found = _within(lower, query, min(cut, reach), allowed, items, first)
+        for entry in range(first, found):
+            ahead = items[min(entry + 6, found - 1)]
             for bucket in range(0, fine.shape[1], 32):
                 simd.prefetch(fine, ahead * fine.shape[1] + bucket)
             simd.prefetch(errors, ahead)
-            row = rows[entry]
+            row = items[entry]
             bound = (_fine_distance(fine, row, sketches, query) - errors[row] - slacks[query]) * unit
-            rows[kept], near[kept], lower[query, row] = row, bound, np.nan
+            items[kept], bounds[kept], lower[query, row] = row, bound, np.nan
             kept += bound <= limit
-        topk.sort(near, rows, kept)
-        offsets[query + 1] = offsets[query] + kept
-    return offsets, items[: offsets[-1]], bounds[: offsets[-1]], more
+        _sort(bounds[first:kept], items[first:kept])
+        offsets[query + 1] = kept
+    return offsets, items[:kept], bounds[:kept], more

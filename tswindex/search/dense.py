@@ -29,7 +29,7 @@ class DenseSearcher(Searcher):
         return 2**16
 
     @staticmethod
-    def build(count: int, rows: Source, points: float = 1) -> dict[str, Array]:
+    def build(count: int, rows: Source, points: float) -> dict[str, Array]:
         fold = Fold.fit(count, rows, points)
         width = len(fold.centre)
         keep = width and (count * width <= _SMALL or width <= 4 * points)
@@ -96,7 +96,7 @@ class DenseSearcher(Searcher):
         coded = codes.coarse_codes(codes.coarsen(sketches), slacks, self._lows, self._steps, self._grain)
         lower = codes.scan(self._coarse, self._excesses, self._errors, self._steps, coded)
         levels = lower, self._grain, self._fine, self._fine_errors, self._fold.unit
-        for most in (3 * nearest.shape[1] + 8, len(allowed)):
+        for most in (2 * nearest.shape[1] + 2, len(allowed)):
             offsets, items, bounds, more = codes.refine(*levels, sketches, slacks, allowed, nearest, most)
             recheck(offsets, items, bounds)
             if not more:

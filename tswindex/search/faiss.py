@@ -38,8 +38,8 @@ class _Approximate(FlatSearcher):
     exact = False
 
     @classmethod
-    def build(cls, count: int, rows: Source, points: float = 1) -> dict[str, Array]:
-        arrays = sketched(count, rows, Fold.fit(count, rows, points, 128))
+    def build(cls, count: int, rows: Source, points: float) -> dict[str, Array]:
+        arrays = sketched(count, rows, Fold.fit(count, rows, points, 64))
         hashes = np.fromiter(map(xxh3_64_intdigest, arrays["sketches"]), np.uint64, count)
         order, copies = hashes.argsort(kind="stable"), np.zeros(count, np.int64)
         copies[order[:-1]] = order[1:] * (np.diff(hashes[order]) == 0)

@@ -47,7 +47,7 @@ class FlatSearcher(Searcher):
         return 2**20
 
     @staticmethod
-    def build(count: int, rows: Source, points: float = 1) -> dict[str, Array]:
+    def build(count: int, rows: Source, points: float) -> dict[str, Array]:
         return sketched(count, rows, Fold.fit(count, rows, points))
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
