@@ -136,7 +136,7 @@ def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, talli
         position, weight = ends[0, end], ends[1, end]
         if not low <= position <= high:
             arm = low if position < low else high
-            arms = min(position / arm, 1e150)
+            arms = min(position / arm, 1e300)
             lap = math.frexp(arms + 1)[1] - 1.0 if doubling else np.floor(arms)
             stretch = 2.0**lap if doubling else 1.0
             laps = stretch - 1 if doubling else lap

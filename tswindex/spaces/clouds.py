@@ -94,7 +94,9 @@ class PointClouds(Space):
         axes = measures.points.shape[1]
         if axes == 1:
             return Chains(slices=1, nodes=128)
-        return Chains() if axes <= 16 else HeightTrees()
+        if axes == 2:
+            return Chains()
+        return Chains(slices=32, nodes=16) if axes <= 6 else HeightTrees()
 
     def grow(
         self, family: Family, measures: Measures, support: Support, rng: np.random.Generator

@@ -16,6 +16,9 @@ _BINS = 256
 _REACH = 8
 """A gap between quantiles counts for at most this many times the spread of the bulk of the points."""
 
+_SHORTEST = 1e-170
+"""On a shorter chain, counting the laps of a far point could overflow."""
+
 
 @dataclass(frozen=True)
 class Chains(Family):
@@ -74,7 +77,7 @@ class Chains(Family):
         quantiles = np.array([_quantiles(points @ direction, weights) for direction in directions])
         bulk = (quantiles[:, -_BINS // 8] - quantiles[:, _BINS // 8]).max()
         spread = bulk or np.ptp(quantiles, axis=1).max() or np.abs(quantiles).max() or 1.0
-        return np.array([_spaced(line, spread, self.nodes) for line in quantiles])
+        return np.array([_spaced(line, max(spread, _SHORTEST), self.nodes) for line in quantiles])
 
 
 def _quantiles(values: Array, weights: Array) -> Array:
