@@ -2,8 +2,8 @@
 
 Values are rounded up to whole steps, so the sum gives a lower bound with a known error. A *list* holds the
 positive or the negative values of one column, as postings of 16 bits of row and 16 of value. A crowded list
-keeps its first 255 steps in a byte for every row instead, and these are read only for the blocks of rows
-that they could still bring among the nearest.
+has a byte for every row instead, which counts *strides* of several steps, and postings only for what exceeds
+255 strides. Its bytes are read only for the blocks of rows that they could still bring among the nearest.
 """
 
 from collections.abc import Callable, Mapping
@@ -16,11 +16,11 @@ from ..rows import Rows
 from .inverted_scan import BLOCK, BYTE, MOST, scan
 from .searcher import Recheck, Searcher, Top
 
-CROWDED = 1 / 16
+CROWDED = 1 / 12
 """The share of the rows above which a list gets a byte for each."""
 
-_STEPS_A_VALUE = 128
-"""How many steps the mean value of a typical row has."""
+_STEPS_A_VALUE, _STRIDES_A_VALUE = 256, 64
+"""How many steps the mean value of a typical row has, and at most how many strides that of a list."""
 
 _MAX_WIDTH = 2**30
 
@@ -30,6 +30,7 @@ _TYPES = {
     "peaks": np.uint16,
     "postings": np.uint32,
     "bytes": np.uint8,
+    "strides": np.uint8,
     "norms": np.float32,
 }
 
@@ -41,7 +42,7 @@ class InvertedSearcher(Searcher):
     def build(count: int, rows: Callable[[int, int], Rows], points: float) -> dict[str, Array]:
         own = rows(0, count).sparse()
         stored = own.offsets, own.columns, own.values
-        sizes, norms, largest = _survey(*stored, own.width)
+        sizes, totals, norms, largest = _survey(*stored, own.width)
         filled = norms > 0
         typical = np.median(norms[filled]) / np.diff(own.offsets)[filled].mean() if filled.any() else 1.0
         step = max(typical / _STEPS_A_VALUE, np.sort(largest)[count * 99 // 100] / MOST, 1e-300)
@@ -49,36 +50,37 @@ class InvertedSearcher(Searcher):
         keys = np.flatnonzero(sizes != 0)
         is_crowded = sizes[keys] > max(count, BLOCK) * CROWDED
         crowded = keys[is_crowded]
-        keys = np.concatenate([crowded[np.argsort(-sizes[crowded], kind="stable")], keys[~is_crowded]])
+        needed = totals[crowded] / sizes[crowded] / (step * _STRIDES_A_VALUE)
+        strides = (2 ** np.ceil(np.log2(needed.clip(1, 128)))).astype(np.uint8)
+        by_stride = strides.argsort(kind="stable")
+        keys, strides = np.concatenate([crowded[by_stride], keys[~is_crowded]]), strides[by_stride]
         lists = sizes  # reused: from here on, the list of each key
         lists[keys] = np.arange(len(keys))
 
-        blocks = -(-count // BLOCK)
-        bytes_, peaks = np.zeros((blocks, len(crowded), BLOCK), np.uint8), np.zeros(len(keys), np.uint16)
+        bytes_, peaks = np.zeros((len(crowded), _padded(count)), np.uint8), np.zeros(len(keys), np.uint16)
         ends, nothing = np.zeros(len(keys), np.int64), np.empty(0, np.uint32)
-        _fill(*stored, own.width, step, lists, bytes_, peaks, ends, nothing)
+        _fill(stored, own.width, step, lists, strides, bytes_, peaks, ends, nothing)
         starts = offsets_of(ends)
         postings = np.empty(starts[-1], np.uint32)
-        _fill(*stored, own.width, step, lists, bytes_, peaks, starts[:-1].copy(), postings)
-        padded = np.full(blocks * BLOCK, np.inf, np.float32)
+        _fill(stored, own.width, step, lists, strides, bytes_, peaks, starts[:-1].copy(), postings)
+        padded = np.full(_padded(count), np.inf, np.float32)
         padded[:count] = np.minimum(norms, 1e30 * step) / step
-        arrays = keys.astype(np.int32), starts, peaks, postings, bytes_, padded
-        return dict(zip(_TYPES, arrays, strict=True)) | {
-            "step": np.array([step]),
-            "width": np.array([own.width]),
-        }
+        arrays = keys.astype(np.int32), starts, peaks, postings, bytes_, strides, padded
+        scalars = {"step": np.array([step]), "width": np.array([own.width])}
+        return dict(zip(_TYPES, arrays, strict=True)) | scalars
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
-        keys, starts, peaks, postings, bytes_, norms = found = [arrays[name] for name in _TYPES]
-        step, width, blocks = float(arrays["step"].item()), int(arrays["width"].item()), -(-count // BLOCK)
+        keys, starts, peaks, postings, bytes_, strides, norms = found = [arrays[name] for name in _TYPES]
+        step, width = float(arrays["step"].item()), int(arrays["width"].item())
         if not (
             [(array.dtype, array.ndim) for array in found]
-            == [(dtype, 3 if name == "bytes" else 1) for name, dtype in _TYPES.items()]
+            == [(dtype, 2 if name == "bytes" else 1) for name, dtype in _TYPES.items()]
             and count <= MOST + 1
             and 0 < step < np.inf
             and 0 <= width <= _MAX_WIDTH
-            and len(keys) == len(peaks) == len(starts) - 1 >= bytes_.shape[1]
-            and (len(bytes_), bytes_.shape[2], len(norms)) == (blocks, BLOCK, blocks * BLOCK)
+            and len(keys) == len(peaks) == len(starts) - 1 >= len(bytes_) == len(strides)
+            and bytes_.shape[1] == len(norms) == _padded(count)
+            and strides.all()
             and (starts[0], starts[-1]) == (0, len(postings))
             and (starts[:-1] <= starts[1:]).all()
             and keys.view(np.uint32).max(initial=0) < max(2 * width, 1)
@@ -86,60 +88,70 @@ class InvertedSearcher(Searcher):
             raise ValueError("the arrays of an inverted index do not fit together")
         lists = np.zeros(keys.max(initial=0) + 1, np.int32)
         lists[keys] = np.arange(1, len(keys) + 1)
-        errors = np.where(norms < 1e29, norms * np.float32(2.0**-18), np.float32(np.inf))
-        self._arrays = lists, starts, peaks, postings, bytes_, norms * np.float32(1 - 2.0**-20), errors
+        errors = np.where(norms < 1e29, norms * np.float32(2.0**-16), np.float32(np.inf))
+        self._arrays = (
+            lists,
+            starts,
+            peaks,
+            postings,
+            strides,
+            bytes_,
+            norms * np.float32(1 - 2.0**-18),
+            errors,
+        )
         self._step, self._width = step, width
 
     def search(
         self, queries: Rows, allowed: Array, start: int, top: Top, recheck: Recheck, effort: float
     ) -> None:
         own = queries.sparse()
-        recheck(
-            *scan(
-                self._arrays, self._step, self._width, own.offsets, own.columns, own.values, allowed, top[0]
-            )
-        )
+        rows = own.offsets, own.columns, own.values
+        recheck(*scan(self._arrays, self._step, self._width, rows, allowed, top[0]))
+
+
+def _padded(count: int) -> int:
+    """An odd number of blocks, so that the bytes of different lists do not fight for one cache set."""
+    return (-(-count // BLOCK) | 1) * BLOCK
 
 
 @kernel
-def _survey(offsets: Array, columns: Array, values: Array, width: int) -> tuple[Array, Array, Array]:
-    """How many rows have each key, and each row's norm and largest value."""
-    sizes, norms, largest = (
-        np.zeros(2 * width, np.int32),
-        np.empty(len(offsets) - 1),
-        np.empty(len(offsets) - 1),
-    )
+def _survey(offsets: Array, columns: Array, values: Array, width: int) -> tuple[Array, Array, Array, Array]:
+    """How many rows have each key, and their sum; and each row's norm and largest value."""
+    sizes, totals = np.zeros(2 * width, np.int32), np.zeros(2 * width)
+    norms, largest = np.empty(len(offsets) - 1), np.empty(len(offsets) - 1)
     for row in range(len(norms)):
         norm = peak = 0.0
         for entry in range(offsets[row], offsets[row + 1]):
-            sizes[columns[entry] + width * (values[entry] < 0)] += 1
-            norm, peak = norm + abs(values[entry]), max(peak, abs(values[entry]))
+            key, value = columns[entry] + width * (values[entry] < 0), abs(values[entry])
+            sizes[key] += 1
+            totals[key] += value
+            norm, peak = norm + value, max(peak, value)
         norms[row], largest[row] = norm, peak
-    return sizes, norms, largest
+    return sizes, totals, norms, largest
 
 
 @kernel
 def _fill(
-    offsets: Array,
-    columns: Array,
-    values: Array,
+    rows: tuple[Array, Array, Array],
     width: int,
     step: float,
     lists: Array,
+    strides: Array,
     bytes_: Array,
     peaks: Array,
     ends: Array,
     postings: Array,
 ) -> None:
     """Write `bytes_`, each list's peak, and its `postings` from `ends` on; with none, only advance `ends`."""
+    offsets, columns, values = rows
     for row in range(len(offsets) - 1):
         for entry in range(offsets[row], offsets[row + 1]):
             own = lists[columns[entry] + width * (values[entry] < 0)]
             steps = int(min(np.ceil(abs(values[entry]) * (1 / step)), MOST))
             peaks[own] = max(peaks[own], steps)
-            if own < bytes_.shape[1]:
-                bytes_[row // BLOCK, own, row % BLOCK] = min(steps, BYTE)
-                steps -= BYTE
+            if own < len(strides):
+                bytes_[own, row] = min(np.ceil(steps / strides[own]), BYTE)
+                steps -= BYTE * np.int64(strides[own])
             if steps > 0:
                 if len(postings):
                     postings[ends[own]] = steps << 16 | row
