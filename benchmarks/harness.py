@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from . import downloads
+
 CACHE = Path(os.environ.get("TSWINDEX_BENCH_CACHE", Path.home() / ".cache" / "tswindex-benchmarks"))
 
 
@@ -16,7 +18,16 @@ class Unavailable(Exception):
 
 
 def data_file(name):
-    path = Path(os.environ.get("TSWINDEX_DATA", CACHE / "data")) / name
+    """A file of the data folder. Without TSWINDEX_DATA, one that has a public origin is downloaded once."""
+    folder = os.environ.get("TSWINDEX_DATA")
+    path = Path(folder or CACHE / "data") / name
+    if not folder and not path.exists() and name in downloads.FILES:
+        try:
+            content = downloads.FILES[name]()
+        except OSError as error:
+            raise Unavailable(f"{name} (its download failed: {error})") from error
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
     if not path.exists():
         raise Unavailable(f"{name} (set TSWINDEX_DATA)")
     return path
