@@ -56,12 +56,12 @@ def _pairs(products: Array, order: Array) -> Array:
 
 
 def for_sparse(runs: list[SparseRows], size: int) -> tuple[Array, Array]:
-    """The heaviest columns get a bucket each. The others are dealt out, since siblings would cancel."""
+    """The heaviest columns get a bucket each, and the others share by chance. The last bucket stays empty."""
     columns = np.concatenate([run.columns for run in runs])
     masses = np.abs(np.concatenate([run.values for run in runs]))
     width = max(run.width for run in runs)
     heaviest = np.argsort(-np.bincount(columns, masses, width), kind="stable")
-    own, shared = np.arange(0, size, 4), np.flatnonzero(np.arange(size) % 4)
+    own, shared = np.arange(0, size, 4), np.flatnonzero(np.arange(size - 1) % 4)
     buckets = np.empty(width, np.int64)
     buckets[heaviest] = np.append(own, np.resize(shared, width))[:width]
-    return buckets, np.ones(width)
+    return buckets, np.random.default_rng(0).choice([-1, 1], width)

@@ -96,6 +96,7 @@ def scan(
             for block in range(tile, min(tile + _TILE, len(blocks))):
                 sums = simd.splat(np.int32(0))
                 for column in range(0, COARSE, 4):
+                    simd.prefetch(blocks, ((block + 4) * COARSE + column) * BLOCK)
                     ours = simd.load(blocks, (block * COARSE + column) * BLOCK)
                     theirs = simd.splat4(codes, query * COARSE + column)
                     gaps = simd.maximum(ours, theirs) - simd.minimum(ours, theirs)

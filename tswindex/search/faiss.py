@@ -17,7 +17,7 @@ from ..jit import kernel
 from ..measures import Array, offsets_of
 from ..rows import Rows
 from .flat import FlatSearcher, library, serially, sketched
-from .fold import HUGE, Fold, Source, check_range, stored
+from .fold import HUGE, ROUNDING, Fold, Source, check_range, stored
 from .searcher import Recheck, Top
 
 __all__ = ["FlatSearcher", "HnswSearcher", "IvfSearcher"]
@@ -33,20 +33,32 @@ class _Approximate(FlatSearcher):
     """Rechecks the candidates of a FAISS index. If too few are allowed it asks for more, and at last scans.
 
     FAISS gets each sketch once, since copies trap a walk on a graph. `copies[row]` is the next one, or 0.
+
+    Much of a sparse row cancels in its sketch, which would bring long items near to every query. So what
+    cancelled goes in the last bucket, where queries have 0. That ranks far better, but is no lower bound.
     """
 
     exact = False
 
     @classmethod
     def build(cls, count: int, rows: Source, points: float) -> dict[str, Array]:
-        arrays = sketched(count, rows, Fold.fit(count, rows, points, 64))
-        hashes = np.fromiter(map(xxh3_64_intdigest, arrays["sketches"]), np.uint64, count)
+        fold = Fold.fit(count, rows, points, 128)
+        sketches, slacks = sketched(count, rows, fold)
+        hashes = np.fromiter(map(xxh3_64_intdigest, sketches), np.uint64, count)
+        if not fold.dense:
+            lengths = np.array([np.abs(sketch).sum() for sketch in sketches])
+            sketches[:, -1] = (slacks / ROUNDING - lengths).clip(0, HUGE)
         order, copies = hashes.argsort(kind="stable"), np.zeros(count, np.int64)
         copies[order[:-1]] = order[1:] * (np.diff(hashes[order]) == 0)
-        return arrays | {"copies": copies} | cls._learn(_distinct(arrays["sketches"], copies)[1])
+        return (
+            fold.arrays()
+            | {"sketches": sketches, "copies": copies}
+            | cls._learn(_distinct(sketches, copies)[1])
+        )
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
         super().__init__(arrays, count)
+        self._scale *= self._fold.dense
         self._copies = stored(arrays, "copies", np.int64, count)
         check_range("copies", self._copies, 0, count - 1)
         later = self._copies[self._copies > np.arange(count)]
@@ -75,7 +87,7 @@ class _Approximate(FlatSearcher):
     ) -> None:
         sketches, slacks = self._fold(queries)
         k, rows = top[0].shape[1], len(allowed)
-        reach = max(k, math.ceil(min(effort * _usual(k), rows)))
+        reach = max(k, math.ceil(min(effort * _usual(k) * (1 if self._fold.dense else 4), rows)))
         enough, waiting, asked = max(k, reach * 2 // 3), np.arange(len(slacks)), sketches
         while reach * _SCANNED < rows:
             gaps, found = serially(self._index.search, asked, reach, params=self._parameters(reach, k))
@@ -91,8 +103,8 @@ class _Approximate(FlatSearcher):
 
 
 def _usual(k: int) -> int:
-    """The candidates for k hits at an effort of 1."""
-    return 3 * k + 20
+    """The candidates for k hits at an effort of 1. The rough sketches of sparse rows need more."""
+    return 3 * k + 10
 
 
 def _distinct(sketches: Array, copies: Array) -> tuple[Array, Array]:
@@ -167,7 +179,7 @@ class IvfSearcher(_Approximate):
     @staticmethod
     @lru_cache(64)
     def _parameters(reach: int, k: int) -> Any:
-        return library().SearchParametersIVF(nprobe=math.ceil(20 * (reach / _usual(k)) ** 1.5))
+        return library().SearchParametersIVF(nprobe=math.ceil(18 * (reach / _usual(k)) ** 1.5))
 
 
 class HnswSearcher(_Approximate):

@@ -32,11 +32,12 @@ def serially(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
         faiss.omp_set_num_threads(threads)
 
 
-def sketched(count: int, rows: Source, fold: Fold) -> dict[str, Array]:
-    sketches = np.empty((count, fold.size), np.float32)
+def sketched(count: int, rows: Source, fold: Fold) -> tuple[Array, Array]:
+    """The sketches and slacks of all the rows."""
+    sketches, slacks = np.empty((count, fold.size), np.float32), np.empty(count)
     for span, piece in pieces(count, rows):
-        sketches[span] = fold(piece)[0]
-    return fold.arrays() | {"sketches": sketches}
+        sketches[span], slacks[span] = fold(piece)
+    return sketches, slacks
 
 
 class FlatSearcher(Searcher):
@@ -48,7 +49,8 @@ class FlatSearcher(Searcher):
 
     @staticmethod
     def build(count: int, rows: Source, points: float) -> dict[str, Array]:
-        return sketched(count, rows, Fold.fit(count, rows, points))
+        fold = Fold.fit(count, rows, points)
+        return fold.arrays() | {"sketches": sketched(count, rows, fold)[0]}
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
         self._sketches = stored(arrays, "sketches", np.float32, count, None)

@@ -22,6 +22,11 @@ HUGE = 2.0**50
 _NARROW = 2048
 """Sparse rows up to this width, or an eighth full, are folded as dense ones."""
 
+_SPARSE = 1024
+"""The buckets for wider ones. With a quarter as many, FAISS finds about two thirds of the neighbours."""
+
+ROUNDING = 2.0**-23
+
 _PIECE = 256
 _SAMPLE_RUNS, _SAMPLE_RUN = 16, 16
 
@@ -59,7 +64,7 @@ def stacked(runs: list[Rows]) -> Array:
 
 
 class Fold:
-    """Gives each row a float32 sketch, and a slack of 2⁻²³ ‖row − centre‖₁ / `unit` for rounding, so that
+    """Gives each row a float32 sketch, and a slack of `ROUNDING` · ‖row − centre‖₁ / `unit`, so that
 
     ‖a − b‖₁ ≥ `unit` · (‖sketch a − sketch b‖₁ − slack a − slack b).
     """
@@ -71,6 +76,7 @@ class Fold:
         self.buckets = stored(arrays, "buckets", np.uint16, None)
         self.signs = stored(arrays, "signs", np.int8, len(self.buckets))
         self.centre = stored(arrays, "centre", np.float64, None)
+        self.dense = len(self.centre) == len(self.buckets)
         self.unit = float(stored(arrays, "unit", np.float64, 1)[0])
         check_range("buckets", self.buckets, 0, size - 1)
         check_range("signs", self.signs, -1, 1)
@@ -91,7 +97,7 @@ class Fold:
         dense = isinstance(runs[0], DenseRows) or width <= max(
             _NARROW, 8 * len(runs[0].values) / len(runs[0])
         )
-        size = least * (4 if not dense else 2 if points >= 32 else 1)
+        size = least * (2 if points >= 32 else 1) if dense else _SPARSE
         size = min(size, max(1 << (width - 1).bit_length(), GROUPS))
         if dense:
             matrix = stacked(runs)
@@ -126,7 +132,7 @@ class Fold:
     def __call__(self, rows: Rows) -> tuple[Array, Array]:
         """The float32 sketches and their slacks. Columns beyond those that were fitted are left out."""
         sketches, slacks = np.empty((len(rows), self.size), np.float32), np.empty(len(rows))
-        if len(self.centre):
+        if self.dense:
             _fold_dense(rows.dense(), self.buckets, self.signs, self.centre, self.unit, sketches, slacks)
         else:
             rows = rows.sparse()
@@ -183,4 +189,4 @@ def _drain(sums: Array, length: float, unit: float, sketch: Array) -> float:
     scale = 1 / unit
     for bucket in range(len(sums)):
         sketch[bucket], sums[bucket] = min(max(sums[bucket] * scale, -HUGE), HUGE), 0.0
-    return length * scale * 2.0**-23 + 1 / HUGE
+    return length * scale * ROUNDING + 1 / HUGE
