@@ -68,9 +68,10 @@ def _grow(
     points: Array, weights: Array, priority: Array, members: Array, origin: Array, rule: Rule, draws: Array,
     nodes: Nodes, spans: Array, labels: Array, local: Array, centres: Array,
 ) -> int:  # fmt: skip
-    """Fill `nodes` and count them. A row of `spans` is a node's start and stop in `members`, and its level."""
+    """Fill and count `nodes`. A row of `spans` is a node's start and stop in `members`, and its level."""
     centre, mass, gaps = np.empty(len(origin)), np.empty(len(local)), np.empty(len(local))
     totals, sizes = np.empty(rule.clusters), np.empty(rule.clusters, np.int64)
+    keys, centroids = centres[0], centres[0 if rule.steps else 1]
     spans[0, 1], node, count = len(members), -1, 1
     while node + 1 < count:
         node += 1
@@ -91,24 +92,29 @@ def _grow(
         unit = np.sqrt(largest)
         for i in range(size):
             _localise(points, members[start + i], centre, unit, local, i)
-        k = _seed(local, size, mass, k, rule.steps == 0, draws, node, centres[1], labels[0], gaps)
+        k = _seed(local, size, mass, k, rule.steps == 0, draws, node, keys, labels[0], gaps)
         if k < 2:
             continue
-        for step in range(rule.steps + 1):
+        for step in range(rule.steps):
             for i in range(size if step else 0):
-                labels[0, i] = _nearest(local, i, centres[0], k)
-            _average(local, size, mass, labels[0], k, centres[0], totals, sizes)
-        keys = centres[0 if rule.steps else 1]
-        for i in range(size, stop - start):
-            _localise(points, members[start + i], centre, unit, local, size)
-            labels[0, i] = _nearest(local, size, keys, k)
+                labels[0, i] = _nearest(local, i, keys, k)
+            _average(local, size, mass, labels[0], k, keys, totals)
+        for j in range(k):  # members follow the rounded keys, as they will when they are placed
+            _quantise(keys[j], nodes.codes[1, count])
+            sizes[j] = 0
+        for i in range(stop - start):
+            if i >= size:
+                _localise(points, members[start + i], centre, unit, local, size)
+            labels[0, i] = _nearest(local, min(i, size), keys, k)
             sizes[labels[0, i]] += 1
+        if rule.steps == 0:
+            _average(local, size, mass, labels[0], k, centroids, totals)
         at = start
         for j in range(k):
             if sizes[j] >= rule.least:
                 nodes.parent[count] = node
                 spans[count, 0], spans[count, 1], spans[count, 2] = at, at + sizes[j], level + 1
-                nodes.scales[0, count] = unit * _quantise(centres[0, j], nodes.codes[0, count])
+                nodes.scales[0, count] = unit * _quantise(centroids[j], nodes.codes[0, count])
                 nodes.scales[1, count] = unit * _quantise(keys[j], nodes.codes[1, count])
                 count += 1
             sizes[j], at = at, at + sizes[j]
@@ -154,13 +160,27 @@ def _squared(local: Array, i: int, centres: Array, j: int) -> float:
     return total
 
 
-@kernel
+@summing
 def _nearest(local: Array, i: int, centres: Array, k: int) -> int:
-    best, found = np.float32(np.inf), 0
-    for j in range(k):
-        gap = _squared(local, i, centres, j)
-        if gap < best:
-            best, found = gap, j
+    """The first of the `k` centres nearest to a point. Four sums at a time keep the processor busy."""
+    best, found, point = np.float32(np.inf), 0, np.uint64(i)
+    for j in range(0, k, 4):
+        a = b = c = d = np.float32(0)
+        ja, jb, jc, jd = (
+            np.uint64(j),
+            np.uint64(min(j + 1, k - 1)),
+            np.uint64(min(j + 2, k - 1)),
+            np.uint64(min(j + 3, k - 1)),
+        )
+        for axis in range(local.shape[1]):
+            x = local[point, axis]
+            a += (x - centres[ja, axis]) ** 2
+            b += (x - centres[jb, axis]) ** 2
+            c += (x - centres[jc, axis]) ** 2
+            d += (x - centres[jd, axis]) ** 2
+        for lane, gap in enumerate((a, b, c, d)):
+            if gap < best:
+                best, found = gap, j + lane
     return found
 
 
@@ -199,15 +219,14 @@ def _seed(
 
 @kernel
 def _average(
-    local: Array, size: int, mass: Array, labels: Array, k: int, centres: Array, totals: Array, sizes: Array
+    local: Array, size: int, mass: Array, labels: Array, k: int, centres: Array, totals: Array
 ) -> None:
     for j in range(k):
-        totals[j], sizes[j] = 0, 0
+        totals[j] = 0
         for axis in range(local.shape[1]):
             centres[j, axis] = 0
     for i in range(size):
         totals[labels[i]] += mass[i]
-        sizes[labels[i]] += 1
     for i in range(size):
         j, share = np.uint64(labels[i]), np.float32(mass[i] / totals[labels[i]])
         for axis in range(local.shape[1]):
@@ -216,9 +235,11 @@ def _average(
 
 @kernel
 def _quantise(vector: Array, code: Array) -> float:
+    """Round `vector` to a scale times the `code`, and give the scale."""
     largest = 1e-30
     for value in vector:
         largest = max(largest, abs(value))
     for axis in range(len(vector)):
         code[axis] = np.rint(vector[axis] * (127 / largest))
+        vector[axis] = code[axis] * (largest / 127)
     return largest / 127

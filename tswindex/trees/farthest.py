@@ -42,7 +42,7 @@ def _distances(nodes: Nodes) -> dict[str, Array]:
         "length": nodes.scales[0] * np.linalg.norm(nodes.codes[0], axis=1),
         "keys": nodes.codes[1],
         "key_scales": nodes.scales[1],
-        "height": np.zeros(len(nodes.parent)),
-        "variance": nodes.scales[0] ** 2,  # centres are rounded, so no point is exactly on one
+        "height": nodes.scales[0],  # centres are rounded, so no point is exactly on one
+        "slack": np.zeros(len(nodes.parent)),
         "reach": np.full(len(nodes.parent), np.inf),
     }

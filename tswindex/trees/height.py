@@ -9,7 +9,13 @@ from .clustering import Nodes, Rule
 from .family import Forest, ForestFamily, Placement
 from .routing import ClusterForest, grow_forest
 
-_RULE = Rule(depth=12, clusters=16, share=2, least=2, sample=1024, steps=3)
+_RULE = Rule(depth=12, clusters=16, share=5, least=2, sample=1024, steps=5)
+
+_LEAST_DROP = 0.015
+"""An edge that tells less than this share of its parent's height is given to the edges below it."""
+
+_REACH = 0.75
+"""A point enters a cluster if half its typical distance to the members is less than this far up the edge."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +37,17 @@ class HeightTrees(ForestFamily):
 
 
 def _heights(nodes: Nodes) -> dict[str, Array]:
-    height = np.sqrt(nodes.variance / np.maximum(1 - nodes.purity, 1e-9) / 2)
-    parent = np.maximum(nodes.parent, 0)
+    mixture = np.maximum(1 - nodes.purity, 1e-9)
+    own, parent = np.sqrt(nodes.variance / mixture / 2), np.maximum(nodes.parent, 0)
+    height = own
     for _ in range(_RULE.depth):
-        height = np.minimum(height, height[parent])
+        above = height[parent]
+        height = np.where((above - own) * mixture > _LEAST_DROP * above, own, above)
+    length = height[parent] - height
+    reach = (2 * (height + _REACH * length)) ** 2 - nodes.variance
     return {
-        "length": height[parent] - height,
+        "length": length,
         "height": height,
-        "variance": nodes.variance,
-        "reach": np.full(len(height), np.inf),
+        "reach": np.where(length > 0, reach, np.inf),
+        "slack": np.full(len(height), height[0]),
     }

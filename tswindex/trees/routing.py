@@ -21,7 +21,7 @@ class ClusterForest(Forest):
 
     A point goes to the child with the nearest key (the centre, if there are no `keys`), unless its squared
     distance ρ² to that child's centre exceeds `reach`. Where it stops, its own edge is
-    max(`height`, √(ρ² + `variance`) − `height`).
+    max(`height`, ρ − `slack`).
     """
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
@@ -39,7 +39,7 @@ class ClusterForest(Forest):
         arrays, parent = self._arrays, self.tree.parent
         origin, codes = arrays["origin"], arrays["codes"]
         keys, key_scales = arrays.get("keys", codes), arrays.get("key_scales", arrays["scales"])
-        table = [arrays["scales"], key_scales, arrays["reach"], arrays["height"], arrays["variance"]]
+        table = [arrays["scales"], key_scales, arrays["reach"], arrays["height"], arrays["slack"]]
         if not (
             origin.ndim == 1
             and all(array.shape == (len(parent), len(origin)) for array in (codes, keys))
@@ -145,5 +145,5 @@ def _descend(
                 if closer > table[nearest, 2]:
                     break
                 node, gap = nearest, closer
-            homes[point, tree], height = node, table[node, 3]
-            leaves[point] += max(height, np.sqrt(gap + table[node, 4]) - height) / len(roots)
+            homes[point, tree] = node
+            leaves[point] += max(table[node, 3], np.sqrt(gap) - table[node, 4]) / len(roots)
