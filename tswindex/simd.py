@@ -1,7 +1,7 @@
 """Vector registers for kernels, where numba's own vectoriser does not get there.
 
-Every operation is generic LLVM, which compiles for any x86-64 or Arm processor; `dot4` and `sad`
-also name the x86 instruction where there is one. Nothing checks bounds, integers wrap, and an index
+Every operation is generic LLVM, which compiles for any x86-64 or Arm processor; `dot4` also names the
+processor's own instruction where there is one. Nothing checks bounds, integers wrap, and an index
 counts elements from the start of a C-contiguous array of any shape.
 """
 
@@ -11,9 +11,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+intrinsic: Any = extending.intrinsic
+"""Callers leave out the first parameter of what this decorates, which a type checker cannot know."""
 
 BYTES = 64
 """The size of a vector unless `lanes` says otherwise. Narrower processors split it."""
@@ -51,18 +54,16 @@ def _suffix(vector: Vector) -> str:
     return f"v{vector.lanes}{'f' if vector.kind == 'f' else 'i'}{vector.dtype.bitwidth}"
 
 
-def _pick(builder: Any, value: Any, lanes: Any) -> Any:
+def _pick(builder: Any, value: Any, lanes: Any, more: Any = None) -> Any:
     lanes = list(lanes)
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+    return builder.shuffle_vector(
+        value, more or value, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
+    )
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
-
-
-def _has(context: Any, feature: str) -> bool:
-    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
 
 
 def _lanes(lanes: Any) -> int | None:
@@ -227,12 +228,38 @@ def _reduction(name: str) -> Any:
 total, least, greatest = _reduction("+"), _reduction("<"), _reduction(">")
 
 
-def _add_runs(builder: Any, sums: Any, terms: Any) -> Any:
-    """Add to each lane of `sums` its run of consecutive `terms`."""
-    run = terms.type.count // sums.type.count
-    for start in range(run):
-        part = _pick(builder, terms, range(start, terms.type.count, run))
-        sums = builder.add(sums, builder.zext(part, sums.type))
+def _in_parts(builder: Any, name: str, size: int, *args: Any) -> Any:
+    """The 16 int32 that an instruction on `size` bytes gives, applied to each such part of `args`."""
+    parts, found = BYTES // size, []
+    for part in range(parts):
+        own = [_pick(builder, arg, np.split(np.arange(arg.type.count), parts)[part].tolist()) for arg in args]
+        found.append(_call(builder, name, ir.VectorType(ir.IntType(32), size // 4), *own))
+    while len(found) > 1:
+        lanes = range(2 * found[0].type.count)
+        found = [_pick(builder, low, lanes, high) for low, high in zip(found[::2], found[1::2], strict=True)]
+    return found[0]
+
+
+def _dot4(builder: Any, has: Callable[[str], bool], sums: Any, unsigned: Any, signed: Any) -> Any:
+    if has("avx512vnni") or has("avxvnni"):
+        size, packed = (
+            64 if has("avx512vnni") else 32,
+            [builder.bitcast(x, sums.type) for x in (unsigned, signed)],
+        )
+        return _in_parts(builder, f"llvm.x86.avx512.vpdpbusd.{8 * size}", size, sums, *packed)
+    if has("dotprod"):  # Arm's takes two signed bytes: u · s = (u − 128) · s − (−128) · s
+        name, low = "llvm.aarch64.neon.sdot.v4i32.v16i8", ir.Constant(signed.type, [-128] * BYTES)
+        sums = _in_parts(builder, name, 16, sums, builder.xor(unsigned, low), signed)
+        return builder.sub(sums, _in_parts(builder, name, 16, ir.Constant(sums.type, None), low, signed))
+    eight = ir.Constant(ir.VectorType(ir.IntType(16), BYTES // 2), [8] * (BYTES // 2))
+    pairs = [builder.bitcast(x, eight.type) for x in (unsigned, signed)]
+    for x, y in (pairs, [builder.shl(pair, eight) for pair in pairs]):  # the odd bytes, then the even
+        x, y = builder.lshr(x, eight), builder.ashr(y, eight)
+        if has("avx2"):
+            sums = builder.add(sums, _in_parts(builder, "llvm.x86.avx2.pmadd.wd", 32, x, y))
+            continue
+        for lanes in (range(0, BYTES // 2, 2), range(1, BYTES // 2, 2)):
+            sums = builder.add(sums, builder.sext(_pick(builder, builder.mul(x, y), lanes), sums.type))
     return sums
 
 
@@ -241,36 +268,10 @@ def dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     """Add to each of 16 int32 `sums` the dot product of its four uint8 and four int8."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = args[0].type
-        if _has(context, "avx512vnni"):
-            packed = [builder.bitcast(arg, words) for arg in args]
-            return _call(builder, "llvm.x86.avx512.vpdpbusd.512", words, *packed)
-        wide = ir.VectorType(ir.IntType(32), BYTES)
-        return _add_runs(
-            builder, args[0], builder.mul(builder.zext(args[1], wide), builder.sext(args[2], wide))
-        )
+        features = context.codegen().magic_tuple()[2].split(",")
+        return _dot4(builder, lambda feature: f"+{feature}" in features, *args)
 
     return Vector(types.int32)(sums, unsigned, signed), emit
-
-
-@intrinsic
-def sad(typing: Any, sums: Any, a: Any, b: Any) -> Any:
-    """Add the absolute differences of 64 pairs of uint8 to the `total` of 8 int64 `sums`."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums, x, y = args
-        if _has(context, "avx512bw"):
-            return builder.add(sums, _call(builder, "llvm.x86.avx512.psad.bw.512", sums.type, x, y))
-        gaps = builder.select(builder.icmp_unsigned(">", x, y), builder.sub(x, y), builder.sub(y, x))
-        wide = builder.zext(gaps, ir.VectorType(ir.IntType(32), BYTES))
-        whole = builder.zext(
-            _call(builder, "llvm.vector.reduce.add.v64i32", ir.IntType(32), wide), ir.IntType(64)
-        )
-        return builder.add(
-            sums, builder.insert_element(ir.Constant(sums.type, None), whole, cgutils.int32_t(0))
-        )
-
-    return Vector(types.int64)(sums, a, b), emit
 
 
 @intrinsic
