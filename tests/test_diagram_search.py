@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -60,7 +61,7 @@ def assignment(x, z, norm, order):
 def search(ground, query, batch, order, k, seeds, radius=INF):
     pool = Pool(batch, ground.summarise(batch), np.ones(len(batch), bool), 0)
     distances, positions = topk.empty(1, k, radius)
-    probe, top, counts = ground.probe(query, order), (distances[0], positions[0]), np.zeros(3, np.int64)
+    probe, top, counts = ground.probe(query, order), (distances[0], positions[0]), np.zeros(4, np.int64)
     settle_seeds(probe, [pool], seeds, top, counts)
     settle_rest(probe, [pool], seeds, top, counts)
     found = topk.finish(distances, positions)[0]
@@ -179,6 +180,11 @@ def test_no_bound_rules_out_an_item_at_its_own_distance(rng, norm, order):
             distance = ground.distance(a, b, order)
             pool = Pool(b, ground.summarise(b), np.ones(1, bool), 0)
             assert ground.probe(a, order).scan(pool, INF)[1][0] <= distance
+            for limit in (0.01 * distance, distance, 100 * distance) if distance else ():
+                for summary in pool.summary, {}:
+                    bounds = np.zeros(1)
+                    ground.probe(a, order).screen(replace(pool, summary=summary), np.arange(1), bounds, limit)
+                    assert bounds[0] <= distance
             assert [position for _, position in search(ground, a, b, order, 1, none, distance)[0]] == [0]
 
 
@@ -205,7 +211,7 @@ def test_bounds_spare_most_solves(rng):
     batch = Measures.join([diagram(random_pairs(rng, 30, "spread")) for _ in range(500)])
     _, counts = search(DiagramGround(2), batch.span(0, 1), batch, 1, 5, np.arange(5))
     assert counts[0] > 250
-    assert counts[2] < 50
+    assert counts[2:].sum() < 25
 
 
 def test_a_pair_too_large_is_refused(rng):

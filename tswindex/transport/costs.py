@@ -18,6 +18,22 @@ _BAND = 64
 """Rows that stay in the cache while the panels pass."""
 
 
+def check_order(order: float) -> None:
+    """Refuse an order at which float64 would lose the costs of short moves."""
+    if order > MAX_ORDER:
+        raise ValueError(f"order is {order:g}; the limit is {MAX_ORDER}, except for diagrams")
+
+
+@inlined
+def power(value: float, order: float) -> float:
+    return value if order == 1 else value * value if order == 2 else value**order
+
+
+@inlined
+def root(value: float, order: float) -> float:
+    return value if order == 1 else np.sqrt(value) if order == 2 else value ** (1 / order)
+
+
 @kernel
 def cost_matrix(x: Array, y: Array, order: float) -> tuple[Array, float]:
     """cost[i, j] = (‖x_i − y_j‖₂ / unit) ** order, and the unit, so that W = unit · optimum ** (1 / order).
@@ -44,15 +60,16 @@ def cost_matrix(x: Array, y: Array, order: float) -> tuple[Array, float]:
 def _squared_distances(x: Array, y: Array) -> Array:
     """‖x_i − y_j‖², flat. The last panel runs over into later rows, so it is written first."""
     n, (m, d) = len(x), y.shape
-    panels = np.empty(((m + _PANEL - 1) // _PANEL, d, _PANEL))
-    for panel in range(len(panels)):
-        for lane in range(_PANEL):
-            j = min(panel * _PANEL + lane, m - 1)
-            for axis in range(d):
-                panels[panel, axis, lane] = y[j, axis]
+    count = (m + _PANEL - 1) // _PANEL
+    panels = np.empty(count * d * _PANEL + 8)
+    panels = panels[-(np.int64(panels.ctypes.data) >> 3) % 8 :]  # no load straddles cache lines
+    for j in range(count * _PANEL):
+        point, first = y[min(j, m - 1)], j // _PANEL * d * _PANEL + j % _PANEL
+        for axis in range(d):
+            panels[np.uint64(first + axis * _PANEL)] = point[axis]
     squares = np.empty(n * m + _PANEL)
     for band in range(0, n, _BAND):
-        for panel in range(len(panels) - 1, -1, -1):
+        for panel in range(count - 1, -1, -1):
             for row in range(band, min(band + _BAND, n), 4):
                 _tile(x, row, panels, panel, squares, m)
     return squares[: n * m]

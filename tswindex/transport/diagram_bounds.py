@@ -10,14 +10,15 @@ import numpy as np
 from ..jit import kernel
 from ..measures import Array
 from ..simd import greatest, load, maximum, splat, store, total
-from .diagram_costs import by_persistence, slope
+from .diagram_costs import slope
+from .sorting import descending
 
-_ENDS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 24, 36, 64, 128, 384, 2048], np.float64)
+ENDS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 24, 36, 64, 128, 384, 2048], np.float64)
 """The rank at which each block ends."""
 
-BLOCKS = len(_ENDS)
+BLOCKS = len(ENDS)
 
-_SIZES = np.diff(_ENDS, prepend=0)
+SIZES = np.diff(ENDS, prepend=0)
 
 _LARGEST, _SMALLEST, _ROUNDING = 1e18, 1e-18, 2.0**-20
 """Sums are clipped, and their differences lowered, so that float32 squares never round up out of range."""
@@ -27,26 +28,24 @@ _LARGEST, _SMALLEST, _ROUNDING = 1e18, 1e-18, 2.0**-20
 def sum_blocks(points: Array, weights: Array, offsets: Array, sums: Array, marks: Array) -> None:
     """Fill in each item's sums of |death − birth| by block, and a hash of its counts of infinite points."""
     for item in range(len(marks)):
-        start, stop = offsets[item], offsets[item + 1]
-        mark, finite, count = 0, np.empty((stop - start, 3)), 0
-        for row in range(start, stop):
-            layer = int(points[row, 2])
-            if layer % 8:
-                mark += int(weights[row]) * ((layer * 2654435761) ** 2 >> 24 | 1)
-            else:
-                finite[count, 0], finite[count, 1] = points[row, 0], points[row, 1]
-                finite[count, 2] = weights[row]
-                count += 1
-        marks[item] = mark
-        rows = by_persistence(finite, np.int64(0), count)
+        start, mark = offsets[item], 0
+        persistences = np.empty(offsets[item + 1] - start)
+        for i in range(len(persistences)):
+            layer = np.int64(points[start + i, 2])
+            mark += np.int64(weights[start + i]) * ((layer * 2654435761) ** 2 >> 24 | 1) if layer % 8 else 0
+            persistences[i] = 0.0 if layer % 8 else abs(points[start + i, 1] - points[start + i, 0])
+        marks[item], rows = mark, descending(persistences)
         rank, taken, left, persistence = 0.0, 0, 0.0, 0.0
         for block in range(BLOCKS):
             amount = 0.0
-            while rank < _ENDS[block] and (left > 0 or taken < count):
+            while rank < ENDS[block] and (left > 0 or taken < len(rows)):
                 if left == 0:
-                    row = rows[taken]
-                    left, persistence, taken = finite[row, 2], abs(finite[row, 1] - finite[row, 0]), taken + 1
-                mass = min(left, _ENDS[block] - rank)
+                    left, persistence, taken = (
+                        weights[start + rows[taken]],
+                        persistences[rows[taken]],
+                        taken + 1,
+                    )
+                mass = min(left, ENDS[block] - rank)
                 amount, rank, left = amount + mass * persistence, rank + mass, left - mass
             sums[item, block] = min(amount, _LARGEST)
 
@@ -66,7 +65,7 @@ def scan_blocks(
     items, bounds, count = np.empty(len(marks), np.int64), np.empty(len(marks)), 0
     lanes = np.empty(BLOCKS, np.float32)
     for block in range(BLOCKS):
-        lanes[block] = slope(norm) * _SIZES[block] ** (1 / order - 1) * (1 - _ROUNDING)
+        lanes[block] = slope(norm) * SIZES[block] ** (1 / order - 1) * (1 - _ROUNDING)
     own, factors, zero = load(query, 0), load(lanes, 0), splat(np.float32(0))
     relative, absolute = splat(np.float32(_ROUNDING)), splat(np.float32(_SMALLEST))
     for item in range(len(marks)):

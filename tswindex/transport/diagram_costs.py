@@ -11,6 +11,8 @@ import numpy as np
 from ..jit import inlined, kernel
 from ..measures import Array
 from ..simd import fma, load, maximum, splat, sqrt, store
+from .costs import power
+from .sorting import descending
 
 LANES = 8
 
@@ -22,11 +24,6 @@ CAP = 2.0
 
 Metric = tuple[float, float, float]
 """The ground norm, the order, and 1 / scale."""
-
-
-@inlined
-def power(value: float, order: float) -> float:
-    return value if order == 1 else value * value if order == 2 else value**order
 
 
 @inlined
@@ -43,41 +40,19 @@ def slope(norm: float) -> float:
 
 
 @kernel
-def by_persistence(points: Array, start: int, stop: int) -> Array:
-    """Rows `start` to `stop`, the most persistent first. A stable merge sort."""
-    count = stop - start
-    keys, rows, merged = np.empty(count), np.empty(count, np.int64), np.empty(count, np.int64)
-    ordered = True
-    for i in range(count):
-        keys[i], rows[i] = abs(points[start + i, 1] - points[start + i, 0]), i
-        ordered &= i == 0 or keys[i] <= keys[i - 1]
-    run = count if ordered else 1
-    while run < count:
-        for low in range(0, count, 2 * run):
-            middle, high = min(low + run, count), min(low + 2 * run, count)
-            i, j = low, middle
-            for place in range(low, high):
-                left, right = rows[i], rows[min(j, high - 1)]
-                first = (j == high) | ((i < middle) & (keys[left] >= keys[right]))
-                merged[place] = left if first else right
-                i, j = i + first, j + 1 - first
-        rows, merged, run = merged, rows, 2 * run
-    for i in range(count):
-        rows[i] += start
-    return rows
-
-
-@kernel
-def tabulate(points: Array, weights: Array, start: int, stop: int, norm: float) -> Array:
+def tabulate(points: Array, weights: Array, norm: float) -> Array:
     """A column for each point, the most persistent first, then at least one of zeros to fill a vector."""
-    rows = by_persistence(points, start, stop)
+    heights = np.empty(len(points))
+    for i in range(len(points)):
+        heights[i] = abs(points[i, 1] - points[i, 0]) * slope(norm)
+    rows = descending(heights)
     table = np.empty((FIELDS, (len(rows) // LANES + 1) * LANES))
     for field in range(FIELDS):
         store(table, (field + 1) * table.shape[1] - LANES, splat(0.0))
     for i in range(len(rows)):
-        birth, death = points[rows[i], 0], points[rows[i], 1]
-        table[BIRTH, i], table[DEATH, i], table[HEIGHT, i] = birth, death, abs(death - birth) * slope(norm)
-        table[MASS, i], table[INDEX, i] = weights[rows[i]], rows[i]
+        row = rows[i]
+        table[BIRTH, i], table[DEATH, i], table[HEIGHT, i] = points[row, 0], points[row, 1], heights[row]
+        table[MASS, i], table[INDEX, i] = weights[row], row
     return table
 
 
@@ -87,7 +62,7 @@ def size(table: Array) -> int:
     count = table.shape[1] - LANES
     while table[MASS, count] > 0:
         count += 1
-    return int(count)
+    return count
 
 
 @inlined

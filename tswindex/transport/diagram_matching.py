@@ -8,11 +8,10 @@ and a matching is optimal when it uses only tight pairs and leaves only points o
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..jit import inlined, kernel
 from ..measures import Array
-from ..simd import at_most, greatest, least, load, maximum, minimum, splat, store
+from ..simd import at_most, greatest, least, load, maximum, minimum, splat, store, trailing_zeros
 from .diagram_costs import COST, DUAL, HEIGHT, LANES, MASS, SPARE, Metric, cost, fill_gains, size
 
 _MARGIN = 2.0**-36
@@ -32,8 +31,8 @@ before it, its value (infinite once closed), and its slack when closed. For x: s
 
 
 @kernel
-def start_dual(x: Array, z: Array, metric: Metric) -> float:
-    """Give every point its cost and a feasible value, and return the bound on W_p^p that they prove.
+def start(x: Array, z: Array, metric: Metric) -> float:
+    """Give every point its cost, a feasible value and its whole mass to spare; return the bound they prove.
 
     The values of `z` start as those of the problem on a line that knows only each δ. Then each side in turn
     takes the least values that the other allows.
@@ -56,6 +55,9 @@ def start_dual(x: Array, z: Array, metric: Metric) -> float:
         value = splat(x[DUAL, i])
         for j in range(0, width, LANES):
             store(z, DUAL * width + j, maximum(load(z, DUAL * width + j), load(gains, j) - value))
+    for table in (x, z):
+        for i in range(table.shape[1]):
+            table[SPARE, i] = table[MASS, i]
     return _proven(x, n) + _proven(z, m)
 
 
@@ -87,38 +89,24 @@ def _values_on_line(x: Array, z: Array, metric: Metric) -> None:
 
 
 @kernel
-def match(x: Array, z: Array, metric: Metric, budget: float) -> tuple[Array, bool]:
-    """Optimal pairs, as rows (column of x, column of z, mass); the SPARE masses go to the diagonal.
-
-    Gives up, and says False, once W_p^p is proven to exceed `budget`.
-    """
-    budget -= start_dual(x, z, metric)
-    for table in (x, z):
-        for i in range(table.shape[1]):
-            table[SPARE, i] = table[MASS, i]
-    pairs, budget = _place(x, z, np.empty((0, 3)), metric, budget)
-    if budget >= 0:
-        pairs, budget = _place(z, x, pairs, metric, budget)
-    return pairs, budget >= 0
-
-
-@kernel
-def _place(x: Array, z: Array, pairs: Array, metric: Metric, budget: float) -> tuple[Array, float]:
+def place(x: Array, z: Array, pairs: Array, metric: Metric, budget: float) -> tuple[Array, float]:
     """Match each point of `x` or bring its value to 0, and take the rise of the bound off `budget`.
 
-    `pairs` are those so far, with x first; they are returned with z first. A point of z holds its partners
+    Once both sides have had their turn the pairs are optimal, and the SPARE masses go to the diagonal. It
+    gives up when the budget is below 0. Pairs are rows (point, point, mass).
+    Those so far have x first, and are returned with z first. A point of z holds its partners
     in a run of slots, each a point of x and a mass.
     """
     n, m, width = size(x), size(z), z.shape[1]
     links = np.empty((_LINKS, max(n, m) + 1), np.int64)
     links[_START, 0] = 0
     for j in range(m):
-        links[_START, j + 1], links[_USED, j] = links[_START, j] + int(min(z[MASS, j], n)), 0
+        links[_START, j + 1], links[_USED, j] = links[_START, j] + np.int64(min(z[MASS, j], n)), 0
     for i in range(n):
         links[_SEEN, i] = links[_KEPT, i] = -1
     owners, flows = np.empty(links[_START, m], np.int64), np.empty(links[_START, m])
     for k in range(len(pairs)):
-        _add_flow(links, owners, flows, int(pairs[k, 0]), int(pairs[k, 1]), pairs[k, 2])
+        _add_flow(links, owners, flows, np.int64(pairs[k, 0]), np.int64(pairs[k, 1]), pairs[k, 2])
 
     kept = min(n, (_CHEAP_GAINS if metric[1] == 1 or metric[1] == 2 else _DEAR_GAINS) // width + 1)
     gains, reach = np.empty((kept, width)), np.empty((_REACH, max(x.shape[1], width)))
@@ -166,7 +154,7 @@ def _find_path(
     for j in range(0, width, LANES):
         store(reach, _DISTANCE * reach.shape[1] + j, splat(np.inf))
     links[_QUEUE, 0], links[_SEEN, root], reach[_BASE, root] = root, search, 0.0
-    scanned, queued, closed, shortest, end = 0, 1, 0, 0.0, (root, -1)
+    scanned, queued, closed, shortest, end = np.int64(0), 1, 0, 0.0, (root, -1)
     while True:
         while scanned < queued:
             i = links[_QUEUE, scanned]
@@ -223,9 +211,7 @@ def _nearest(reach: Array, width: int) -> tuple[float, int]:
     slack, j = least(best), 0
     while not at_most(load(reach, _DISTANCE * reach.shape[1] + j), splat(slack)):
         j += LANES
-    return slack, j + trailing_zeros(
-        np.int64(at_most(load(reach, _DISTANCE * reach.shape[1] + j), splat(slack)))
-    )
+    return slack, j + trailing_zeros(at_most(load(reach, _DISTANCE * reach.shape[1] + j), splat(slack)))
 
 
 @inlined
@@ -235,11 +221,11 @@ def _augment(
     """Move as much mass as fits along the path from `root` to the end (i, j) that `_find_path` gave."""
     if i == root:
         return
-    last = i if j < 0 else links[_QUEUE, int(reach[_VIA, j])]
+    last = i if j < 0 else links[_QUEUE, np.int64(reach[_VIA, j])]
     mass, point = x[SPARE, root] if j < 0 else min(x[SPARE, root], z[SPARE, j]), last
     while point != root:
         mass = min(mass, flows[links[_SLOT, point]])
-        point = links[_QUEUE, int(reach[_VIA, links[_FROM, point]])]
+        point = links[_QUEUE, np.int64(reach[_VIA, links[_FROM, point]])]
     x[SPARE, root] -= mass
     if j < 0:
         x[SPARE, last] += mass
@@ -249,7 +235,7 @@ def _augment(
     while last != root:
         j = links[_FROM, last]
         flows[links[_SLOT, last]] -= mass
-        last = links[_QUEUE, int(reach[_VIA, j])]
+        last = links[_QUEUE, np.int64(reach[_VIA, j])]
         _add_flow(links, owners, flows, last, j, mass)
 
 

@@ -17,41 +17,61 @@ import numpy as np
 
 from ..measures import Array, Measures
 from .diagram_bounds import BLOCKS, scan_blocks, sum_blocks
-from .diagram_layers import distance_within, layer_moves, settle_items
+from .diagram_layers import finite_moves, layers, sorted_moves
+from .diagram_screen import screen_diagrams
 from .ground import Ground, Plan, Pool, Probe
+from .interrupt import interruptibly
+from .screened import ScreenedProbe
 
 MAX_PAIRS = 400_000_000
 """The most pairs of distinct finite points in one dimension. It bounds time: no matrix of them is held."""
+
+_NO_SUMS = np.empty((0, BLOCKS), np.float32)
 
 
 class DiagramGround(Ground):
     """The plane under the norm 1, 2 or ∞, with a diagonal that takes any number of points."""
 
-    stages = ("persistence", "dual", "solved")
+    stages = ("persistence", "Sinkhorn dual", "stopped early", "solved")
 
     def __init__(self, norm: float) -> None:
         self.norm = float(norm)
 
     def distance(self, a: Measures, b: Measures, order: float) -> float:
-        if len(a.weights) * len(b.weights) > MAX_PAIRS:
-            _check_layers(a, b)
-        return distance_within(a.points, a.weights, b.points, b.weights, self.norm, float(order), np.inf)
+        return self.within(a.points, a.weights, b.points, b.weights, float(order), np.inf)
+
+    def within(self, x: Array, a: Array, z: Array, b: Array, order: float, limit: float) -> float:
+        """W_order between points `x` of weights `a` and `z` of weights `b`, or infinity if above `limit`."""
+        distance = 0.0
+        for layer, i, i_stop, j, j_stop in _layers(x, z):
+            part = self._moves(layer, x[i:i_stop], a[i:i_stop], z[j:j_stop], b[j:j_stop], order, limit)[1]
+            low, high = (distance, part) if distance < part else (part, distance)
+            distance = high * (1 + (low / high) ** order) ** (1 / order) if low else high
+            if distance > limit or distance == np.inf:
+                return np.inf
+        return distance
 
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
-        _check_layers(a, b)
         moves = [np.empty((0, 4))]
-        for layer, (i, i_stop), (j, j_stop) in _layers(a, b):
+        for layer, i, i_stop, j, j_stop in _layers(a.points, b.points):
             x, z = (a.points[i:i_stop], a.weights[i:i_stop]), (b.points[j:j_stop], b.weights[j:j_stop])
             if layer % 8 and x[1].sum() != z[1].sum():
                 raise ValueError(
                     f"the diagrams are infinitely far apart: in dimension {layer // 8} they have"
                     f" {x[1].sum():.0f} and {z[1].sum():.0f} points of the form {_FORMS[layer % 8 - 1]}"
                 )
-            found = layer_moves(*x, *z, layer % 8, self.norm, float(order), np.inf)[0]
+            found = self._moves(layer, *x, *z, float(order), np.inf)[0]
             found[:, :2] += (found[:, :2] >= 0) * (i, j)
             moves.append(found)
         sources, targets, masses, lengths = np.concatenate(moves).T.copy()
         return Plan(sources.astype(np.int64), targets.astype(np.int64), masses, lengths)
+
+    def _moves(
+        self, layer: int, x: Array, a: Array, z: Array, b: Array, order: float, limit: float
+    ) -> tuple[Array, float]:
+        if layer % 8:
+            return sorted_moves(x, a, z, b, layer % 8, order)
+        return interruptibly(len(x) * len(z), finite_moves, x, a, z, b, self.norm, order, limit)
 
     def probe(self, query: Measures, order: float) -> Probe:
         return _DiagramProbe(self, query, float(order))
@@ -62,7 +82,7 @@ class DiagramGround(Ground):
         return {"sums": sums, "marks": marks}
 
 
-class _DiagramProbe(Probe):
+class _DiagramProbe(ScreenedProbe):
     def __init__(self, ground: DiagramGround, query: Measures, order: float) -> None:
         self._ground, self._query, self._order = ground, query, order
 
@@ -71,32 +91,29 @@ class _DiagramProbe(Probe):
         summaries = own["sums"], own["marks"][0], pool.summary["sums"], pool.summary["marks"]
         return scan_blocks(*summaries, pool.allowed, self._ground.norm, self._order, float(limit))
 
-    def settle(
-        self, pool: Pool, items: Array, bounds: Array, top: tuple[Array, Array], counts: Array
-    ) -> None:
+    def screen(self, pool: Pool, items: Array, bounds: Array, limit: float) -> None:
         query, stored = self._query, pool.measures
-        if len(query.weights) * len(stored.weights) > MAX_PAIRS:
-            sizes = stored.offsets[items + 1] - stored.offsets[items]
-            for item in items[sizes * len(query.weights) > MAX_PAIRS]:
-                _check_layers(query, stored.span(item, item + 1))
         arrays = query.points, query.weights, stored.points, stored.weights, stored.offsets
-        settle_items(*arrays, pool.start, items, bounds, self._ground.norm, self._order, *top, counts)
+        sums = pool.summary.get("sums", _NO_SUMS)
+        screen_diagrams(*arrays, sums, items, bounds, self._ground.norm, self._order, limit)
+
+    def distance(self, points: Array, weights: Array, limit: float) -> float:
+        return self._ground.within(
+            self._query.points, self._query.weights, points, weights, self._order, limit
+        )
 
 
 _FORMS = ("(b, inf)", "(b, -inf)", "(-inf, d)", "(inf, d)", "(-inf, inf)", "(inf, -inf)")
 
 
-def _layers(a: Measures, b: Measures) -> list[tuple[int, Array, Array]]:
-    """Each layer of either diagram, with where it starts and stops in both."""
-    x, z = a.points[:, 2], b.points[:, 2]
-    return [(int(k), x.searchsorted((k, k + 1)), z.searchsorted((k, k + 1))) for k in np.union1d(x, z)]
-
-
-def _check_layers(a: Measures, b: Measures) -> None:
-    for layer, (i, i_stop), (j, j_stop) in _layers(a, b):
+def _layers(x: Array, z: Array) -> list[list[int]]:
+    """The `layers` of a pair, unless one is too large to match."""
+    runs = layers(x, z).tolist()
+    for layer, i, i_stop, j, j_stop in runs:
         n, m = i_stop - i, j_stop - j
         if layer % 8 == 0 and n * m > MAX_PAIRS:
             raise ValueError(
                 f"exact matching between {n:,} and {m:,} points of dimension {layer // 8} weighs"
                 f" {n * m:,} pairs; the limit is {MAX_PAIRS:,}"
             )
+    return runs

@@ -1,11 +1,10 @@
 """Feasible points of the dual problem: max a·u + b·v subject to u_i + v_j <= cost[i, j]."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..jit import inlined, kernel
 from ..measures import Array
-from ..simd import at_most, least, load, minimum, splat, store
+from ..simd import at_most, least, load, minimum, splat, store, trailing_zeros
 
 
 @inlined
@@ -33,7 +32,7 @@ def column_of(cost: Array, i: int, v: Array, lowest: float) -> int:
     for block in range(m >> 3):
         found = at_most(load(cost, i * m + 8 * block) - load(v, 8 * block), splat(lowest))
         if found != 0:
-            return 8 * block + np.int64(trailing_zeros(found))
+            return 8 * block + trailing_zeros(found)
     j = m & -8
     while j < m - 1 and cost[i, j] - v[j] > lowest:
         j += 1

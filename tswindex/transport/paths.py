@@ -9,6 +9,7 @@ from .. import topk
 from ..jit import inlined, kernel
 from ..measures import Array, Measures, offsets_of
 from ..trees.tree import Tree, climb
+from .costs import check_order
 from .ground import Ground, Plan, Pool, Probe
 from .solver import check_size, dual_bound, solve, solve_plan
 
@@ -60,6 +61,7 @@ class PathGround(Ground):
 
 def _costs(lengths: Array, order: float) -> tuple[Array, float]:
     """(lengths / unit) ** order, and a unit that leaves float64 the most room for the small ones."""
+    check_order(order)
     unit = float(lengths.max() or 1) * 2.0 ** -min(900 / order, 100)
     return (lengths / unit) ** order, unit
 

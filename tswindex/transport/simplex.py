@@ -51,7 +51,7 @@ def greedy_basis(cost: Array, mass: Array, v: Array) -> Basis:
     flow, closed = np.empty(size, np.int64), np.empty(size, np.int64)
     for node in range(size):
         enter[node], leave[node] = 0, 1
-    i = j = 0
+    i = j = np.int64(0)
     for step in range(n + m - 1):
         j = column_of(cost, i, v, row_minimum(cost, i, v))
         if mass[j] <= mass[m + i] and step - i < m - 1:
@@ -128,7 +128,7 @@ def improve(cost: Array, basis: Basis, grid: float, row: int, pivots: int) -> tu
     parent, flow, enter, leave, potential = basis
     block = 4 + 256 // m
     for made in range(pivots):
-        best, best_row, best_lowest, due = -grid, -1, 0.0, block
+        best, best_row, best_lowest, due = -grid, np.int64(-1), 0.0, block
         for seen in range(n):
             if seen == due:
                 if best_row >= 0:

@@ -12,6 +12,7 @@ import numpy as np
 from ..jit import inlined, kernel
 from ..measures import Array
 from .duals import column_minima, tighten
+from .interrupt import interruptibly
 from .simplex import Basis, arc, greedy_basis, improve, set_potentials, two_sum
 
 MAX_COSTS = 100_000_000
@@ -39,16 +40,14 @@ def dual_bound(cost: Array, a: Array, b: Array) -> float:
     return max(by_columns, tighten(cost, a, b, v), 0.0)
 
 
-@inlined
 def solve(cost: Array, a: Array, b: Array, limit: float) -> float:
     """The optimal cost, or infinity once a dual bound proves it to be above `limit`."""
-    return solve_from(cost, a, b, limit, column_minima(cost))[0]
+    return interruptibly(cost.size, solve_from, cost, a, b, limit, column_minima(cost))[0]
 
 
-@inlined
 def solve_plan(cost: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
     """The rows, columns and masses of the moves of an optimal plan."""
-    return solve_from(cost, a, b, np.inf, column_minima(cost))[1]
+    return interruptibly(cost.size, solve_from, cost, a, b, np.inf, column_minima(cost))[1]
 
 
 @kernel

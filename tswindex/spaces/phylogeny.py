@@ -1,0 +1,136 @@
+"""Samples of taxa on a phylogenetic tree."""
+
+import os
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from ..embedding.embedding import Embedding
+from ..errors import ItemError
+from ..measures import Array, Measures, offsets_of
+from ..storage import Bundle, Parts
+from ..transport.paths import PathGround
+from ..trees.family import Family
+from ..trees.given import GivenTree
+from ..trees.tree import Tree
+from .histograms import weighted_rows
+from .space import Batch, Support
+from .weighted import WeightedSpace, tally
+
+
+class Phylogeny(WeightedSpace):
+    """Samples under path length in a tree, given as Newick text, a path to some, or a `GivenTree` with names.
+
+    An item is {taxon: count or proportion}, or a row with a count for each of `taxa`; a batch may be a 2-D
+    array or a scipy sparse matrix of such rows. Counts are scaled to sum to 1. Both TSW and the Wasserstein
+    distance of order 1 are then weighted UniFrac, not normalised: Σ_e length_e · |a(below e) − b(below e)|.
+
+    >>> Phylogeny("((A:1,B:2):3,C:4);").wasserstein({"A": 1, "B": 1}, {"B": 1, "C": 3})
+    6.25
+    """
+
+    name = "phylogeny"
+
+    def __init__(self, newick: str | os.PathLike[str] | GivenTree) -> None:
+        self.tree = tree = newick if isinstance(newick, GivenTree) else GivenTree.from_newick(newick)
+        if tree.names is None or len(np.unique(tree.nodes)) < len(tree.nodes):
+            raise ValueError("the tree needs `names`, and a node of its own for each of them")
+        self.taxa = tuple(tree.names)
+        """The names of the tips, from left to right."""
+        self._rows: dict[str, int] = {}
+        for row, taxon in enumerate(self.taxa):
+            if taxon and self._rows.setdefault(taxon, row) != row:
+                raise ValueError(f"two tips of the tree are named {taxon!r}")
+        self._ground = PathGround(Tree(tree.parent, tree.length), tree.nodes)
+        self._bundle = Bundle({"parent": tree.parent, "length": tree.length, "nodes": tree.nodes})
+
+    def __repr__(self) -> str:
+        return f"Phylogeny({len(self.taxa)} taxa)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Phylogeny, (self.tree,)
+
+    def split(self, items: Any) -> Any:
+        if hasattr(items, "columns"):  # a data frame, whose columns name the taxa
+            return (dict(zip(items.columns, row, strict=True)) for row in items.to_numpy())
+        if hasattr(items, "shape") and len(items.shape) != 2:
+            raise TypeError(f"a batch of samples has two axes, not shape {items.shape}; put one in a list")
+        return items.tocsr() if hasattr(items, "tocsr") else super().split(items)
+
+    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
+        entries = weighted_rows(items, len(self.taxa)) if hasattr(items, "shape") else self._entries(items)
+        measures, empty = tally(*entries)
+        if empty and not skip_empty:
+            raise ItemError(empty[0], "its counts are all zero")
+        return Batch(measures, support, empty)
+
+    def _entries(self, items: Any) -> tuple[Array, Array, Array]:
+        """The arguments of `tally` for a sequence of samples."""
+        rows, counts = [np.empty(0, np.int32)], [np.empty(0)]
+        for position, item in enumerate(items):
+            try:
+                if isinstance(item, Mapping) or hasattr(item, "to_dict"):
+                    found = self._named(item if isinstance(item, Mapping) else item.to_dict())
+                elif isinstance(item, str) or not (np.iterable(item) or hasattr(item, "shape")):
+                    raise ItemError(0, f"{item!r:.80} is not a sample; give {{taxon: count}}")
+                else:
+                    found = weighted_rows([item], len(self.taxa))[:2]
+            except ItemError as error:
+                raise ItemError(position, error.reason) from None
+            rows.append(found[0])
+            counts.append(found[1])
+        return np.concatenate(rows), np.concatenate(counts), offsets_of([len(part) for part in rows[1:]])
+
+    def _named(self, sample: Mapping[Any, Any]) -> tuple[Array, Array]:
+        """The rows and counts of a sample. A taxon that is not in the tree may have a count of 0."""
+        if not all(issubclass(kind, Real) for kind in set(map(type, sample.values()))):
+            taxon = next(taxon for taxon, count in sample.items() if not isinstance(count, Real))
+            raise ItemError(0, f"the count of {taxon!r} is {sample[taxon]!r:.80}; counts must be numbers")
+        rows = np.array([self._rows.get(str(taxon), -1) for taxon in sample], np.int32)
+        counts = np.fromiter(sample.values(), np.float64, len(rows))
+        sound = (counts >= 0) & (counts < np.inf)
+        for at in (~sound | ((rows < 0) & (counts > 0))).nonzero()[0][:1]:
+            taxon = list(sample)[at]
+            if sound[at]:
+                raise ItemError(0, f"the taxon {taxon!r} is not a tip of the tree")
+            raise ItemError(0, f"the count of {taxon!r} is {counts[at]}; counts must be finite and >= 0")
+        return rows, counts
+
+    def item(self, measure: Measures, support: Support) -> dict[str, float]:
+        return dict(zip(self.labels(measure.points, support), measure.weights.tolist(), strict=True))
+
+    def labels(self, points: Array, support: Support) -> list[Any]:
+        return [self.taxa[row] for row in points.tolist()]
+
+    def size(self, support: Support) -> int:
+        return len(self.taxa)
+
+    def vectors(self, support: Support) -> Array:
+        return np.empty((len(self.taxa), 0))
+
+    def ground(self, support: Support) -> PathGround:
+        return self._ground
+
+    def default_trees(self, measures: Measures, support: Support) -> Family:
+        return self.tree
+
+    def grow(
+        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
+    ) -> Embedding:
+        if not isinstance(family, GivenTree):
+            raise ValueError(
+                f"trees is {family.name!r}, but taxa have no coordinates; Phylogeny has its own tree"
+            )
+        return super().grow(family, measures, support, rng)
+
+    def save(self) -> tuple[dict[str, Any], Parts]:
+        return {"taxa": list(self.taxa)}, {"phylogeny": [self._bundle]}
+
+    @classmethod
+    def load(cls, settings: Mapping[str, Any], parts: Parts) -> Self:
+        bundle = parts["phylogeny"][0]
+        space = cls(GivenTree(bundle["parent"], bundle["length"], bundle["nodes"], settings["taxa"]))
+        space._bundle = bundle
+        return space
