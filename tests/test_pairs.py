@@ -45,3 +45,9 @@ def test_near_duplicates_keep_their_digits(rng, rows):
 def test_rows_of_zeros(rows, width):
     assert l1_matrix(rows(np.zeros((2, width)))).tolist() == [[0, 0], [0, 0]]
     assert l1_matrix(rows(np.zeros((1, width))), rows(np.ones((1, width)))).tolist() == [[width]]
+
+
+@layouts
+def test_narrower_rows_are_zero_in_the_further_columns(rows):
+    narrow, wide = rows(np.array([[1.0, -2]])), rows(np.array([[1.0, 2, -3]]))
+    assert l1_matrix(narrow, wide) == l1_matrix(wide, narrow) == 7

@@ -8,14 +8,20 @@ import numpy as np
 from . import topk
 from .embedding.embedding import Embedding
 from .measures import Array, Measures
-from .search.pairs import in_blocks, l1_matrix
-from .spaces.space import Support
+from .rows import Rows
+from .search.blocks import in_blocks, stacked
+from .search.pairs import l1_matrix
+from .spaces.space import Batch, Space, Support
 from .state import State
+from .threads import spread
 from .transport.ground import Ground, Pool
 from .transport.search import settle_seeds
 
 MAX_DISTANCES = 2_500_000_000
 """The most entries in a matrix: 50,000 items squared, or 20 GB."""
+
+_POINTS_A_BLOCK = 50_000
+"""About this many points are embedded at a time."""
 
 _COSTS_A_BLOCK = 2_000_000
 """A block of exact solves weighs about this many pairs of points, so that Ctrl-C is heard."""
@@ -25,8 +31,9 @@ def distance_matrix(
     state: State, a: Any, b: Any, *, distance: str, order: float, threads: int | None
 ) -> Array:
     """The distances from the items `a`, or the stored ones if it is None, to `b`, or to themselves."""
-    first, support = (state.measures(), state.support) if a is None else _read(state, a, state.support)
-    second, support = (first, support) if b is None else _read(state, b, support)
+    space = state.space
+    a, b = (None if items is None else whole(space, items) for items in (a, b))
+    first, second, support = _read(state, a, b, state.support)
     n, m = len(first), len(second)
     if n * m > MAX_DISTANCES:
         raise ValueError(
@@ -35,26 +42,44 @@ def distance_matrix(
         )
     if n * m == 0:
         return np.empty((n, m))
-    if distance == "wasserstein":
-        return _wasserstein(state.space.ground(support), first, second, order, threads)
-    if state.embedding is None:
-        raise ValueError("TSW needs trees, and this index has none yet; insert items or call fit first")
-    return _tree_sliced(state.embedding.covering(support.extra), first, second, threads)
+    if distance == "tsw":
+        return _tree_sliced(state.grown().covering(support.extra), first, second, threads)
+    if a is None:  # exact search takes unseen words from queries only, so the stored items are its pool
+        matrix = _wasserstein(space.ground(support), second, first, order, threads)
+        return matrix if b is None else matrix.T
+    if support.extra is not None:  # or else the items get a vocabulary of their own
+        first, second, support = _read(state, a, b, space.support({}, {}))
+        support = support.kept()
+    return _wasserstein(space.ground(support), first, second, order, threads)
 
 
-def _read(state: State, items: Any, support: Support) -> tuple[Measures, Support]:
-    items = state.space.split(items)
-    batch = state.space.read(list(items) if isinstance(items, Iterator) else items, support)
-    return batch.measures, batch.support
+def whole(space: Space, items: Any) -> Any:
+    """`items` as a batch that can be read more than once."""
+    batch = space.split(items)
+    return list(batch) if isinstance(batch, Iterator) else batch
+
+
+def _read(state: State, a: Any, b: Any, support: Support) -> tuple[Measures, Measures, Support]:
+    first = Batch(state.measures(), support) if a is None else state.space.read(a, support)
+    second = first if b is None else state.space.read(b, first.support)
+    return first.measures, second.measures, second.support
 
 
 def _tree_sliced(embedding: Embedding, a: Measures, b: Measures, threads: int | None) -> Array:
-    matrix = l1_matrix(embedding.rows(a), None if b is a else embedding.rows(b), threads)
+    matrix = l1_matrix(
+        _rows(embedding, a, threads), None if b is a else _rows(embedding, b, threads), threads
+    )
     down, across = embedding.groups(a), embedding.groups(b)
     if down is not None or across is not None:
         for row, group in zip(matrix, np.zeros(len(a), np.int64) if down is None else down, strict=True):
             np.copyto(row, np.inf, where=group != (0 if across is None else across))
     return matrix
+
+
+def _rows(embedding: Embedding, measures: Measures, threads: int | None) -> Rows:
+    step = _POINTS_A_BLOCK * len(measures) // (len(measures.weights) + 1) + 1
+    starts = range(0, len(measures), step)
+    return stacked(list(spread(lambda at: embedding.rows(measures.span(at, at + step)), starts, threads)))
 
 
 def _wasserstein(ground: Ground, a: Measures, b: Measures, order: float, threads: int | None) -> Array:

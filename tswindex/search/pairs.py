@@ -1,6 +1,5 @@
 """All ℓ1 distances between two sets of rows, in float64."""
 
-from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +8,7 @@ from ..jit import inlined, kernel, summing
 from ..measures import Array, offsets_of
 from ..rows import DenseRows, Rows, SparseRows
 from ..simd import load, minimum, splat, store
-from ..threads import spread
-
-Fill = Callable[[Array, int, int, int, int], None]
-"""Takes `out`, `top`, `bottom`, `left` and `right`, and computes `out[top:bottom, left:right]`."""
+from .blocks import in_blocks, widened
 
 _TILE = 32
 """Crowded columns are laid out for this many rows at a time: four vectors."""
@@ -25,13 +21,15 @@ _CANCELLED = 2.0**-13
 
 
 def l1_matrix(a: Rows, b: Rows | None = None, threads: int | None = None) -> Array:
-    """‖a_i − b_j‖₁ for rows of one width, right to about 1e-11 of itself, and exactly 0 between equal rows.
+    """‖a_i − b_j‖₁, right to about 1e-11 of itself, and exactly 0 between equal rows.
 
-    Without `b`, it is `a` against itself: exactly symmetric, for half the work.
+    The narrower rows are zero in the further columns. Without `b`, it is `a` against itself: exactly
+    symmetric, for half the work.
     """
     other = a if b is None else b
     if isinstance(a, DenseRows):
-        x, y, block = a.matrix, other.dense(), (64, 4096)
+        block, width = (64, 4096), max(a.width, other.width)
+        x, y = widened(a.matrix, width), widened(other.dense(), width)
 
         def fill(out: Array, *bounds: int) -> None:
             _fill_dense(x, y, out, *bounds)
@@ -45,37 +43,9 @@ def l1_matrix(a: Rows, b: Rows | None = None, threads: int | None = None) -> Arr
     return in_blocks(fill, (len(a), len(other)), block, b is None, threads)
 
 
-def in_blocks(
-    fill: Fill, shape: tuple[int, int], block: tuple[int, int], symmetric: bool, threads: int | None
-) -> Array:
-    """A matrix filled a `block` at a time, on threads. If `symmetric`, its upper half is mirrored."""
-    out = np.empty(shape)
-
-    def blocks() -> Iterator[tuple[int, int, int, int]]:
-        for top in range(0, shape[0], block[0]):
-            for left in range(top if symmetric else 0, shape[1], block[1]):
-                yield top, min(top + block[0], shape[0]), left, min(left + block[1], shape[1])
-
-    def run(bounds: tuple[int, int, int, int]) -> None:
-        fill(out, *bounds)
-        if symmetric:
-            _mirror(out, *bounds)
-
-    for _ in spread(run, blocks(), threads):
-        pass
-    return out
-
-
-@kernel
-def _mirror(out: Array, top: int, bottom: int, left: int, right: int) -> None:
-    for j in range(left, right):
-        for i in range(top, min(bottom, j)):
-            out[j, i] = out[i, j]
-
-
 @summing
 def _fill_dense(a: Array, b: Array, out: Array, top: int, bottom: int, left: int, right: int) -> None:
-    """Σ |a − b|, for four rows against four at a time, so that each number that is loaded serves four sums."""
+    """Σ |a − b|, for four rows against four at a time, so that each load serves four sums."""
     for j in range(left, right, 4):
         y0, y1, y2, y3 = _four_rows(b, j, right)
         for i in range(top, bottom, 4):
@@ -112,7 +82,7 @@ class _Side(NamedTuple):
 
 
 class _Columns(NamedTuple):
-    """A side by columns: `tiles[row // _TILE, column, row % _TILE]` if crowded, else postings in row order."""
+    """A side by columns: `tiles[row // _TILE, column, row % _TILE]` if crowded, else sorted postings."""
 
     tiles: Array
     offsets: Array
@@ -219,11 +189,8 @@ def _shared_in_tile(a: _Side, i: int, tile: Array, sums: Array) -> None:
 def _add_postings(a: _Side, i: int, columns: _Columns, sums: Array, left: int, right: int) -> None:
     rows, values = columns.rows, columns.values
     for entry in range(a.middles[i], a.offsets[i + 1]):
-        value, first, stop = (
-            a.values[entry],
-            columns.offsets[a.columns[entry]],
-            columns.offsets[a.columns[entry] + 1],
-        )
+        value, column = a.values[entry], a.columns[entry]
+        first, stop = columns.offsets[column], columns.offsets[column + 1]
         if left:
             first = _first_from(rows, first, stop, left)
         if right < len(sums):

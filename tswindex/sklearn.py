@@ -1,0 +1,234 @@
+"""scikit-learn transformers over an index. `X` is a batch of items of the `space`.
+
+`fit` grows the trees on the training items and keeps them in `index_`; `transform` changes nothing.
+`trees` and `seed` are those of `Index`. `n_jobs` counts threads: None and −1 both mean all cores.
+"""
+
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .errors import require
+from .index import Index
+from .intake import size_of
+from .kernel import kernel_matrix, quantile_t
+from .measures import Array, offsets_of
+from .pairwise import whole
+
+if not TYPE_CHECKING:
+    require("sklearn", "sklearn")
+
+from joblib import effective_n_jobs
+from scipy.sparse import csr_array, csr_matrix, hstack
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+__all__ = ["EmbeddingTransformer", "KernelTransformer", "NeighborsTransformer", "NystroemTransformer"]
+
+
+class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        items = self._items(X)
+        return self.fit(items).transform(items)
+
+    def _items(self, X: Any) -> Any:
+        return whole(self.space, X)
+
+    def _fit_index(self, X: Any, most: int | None = None, **options: Any) -> None:
+        """Grow trees on all of `X`, and store it, or a random choice of at `most` so many items."""
+        items = self._items(X)
+        if not (count := size_of(items)):
+            raise ValueError("X has no items; fit needs at least one")
+        index = Index(self.space, trees=self.trees, seed=self.seed, **options)
+        if most is not None and most < count:
+            index.fit(items)
+            items = _safe_indexing(items, np.random.default_rng(self.seed).choice(count, most, replace=False))
+        index.insert(items, threads=self._threads())
+        self.index_, self._n_features_out = index, len(index)
+
+    def _threads(self) -> int | None:
+        jobs = getattr(self, "n_jobs", None)
+        return None if jobs is None else effective_n_jobs(jobs)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+class EmbeddingTransformer(_Transformer):
+    """Items to sparse rows, whose Manhattan distance from the row of any training item is TSW.
+
+    The last column takes whatever no training item has a column for, such as a new homology dimension.
+    """
+
+    def __init__(self, space: Any, *, trees: Any = None, seed: int = 0) -> None:
+        self.space, self.trees, self.seed = space, trees, seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        items = self._items(X)
+        self._fit_index(items)
+        self._n_features_out = self.index_.embed(items).shape[1] + 1
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        items, width = self._items(X), self._n_features_out - 1
+        rows = self.index_.embed(items)
+        if np.isinf(self.index_.pairwise([self.index_[0]], items[:1])).any():
+            raise ValueError(
+                "these diagrams and the training ones have different counts of infinite points;"
+                " drop or cap those points with Diagrams(infinite=...)"
+            )
+        unseen = abs(rows[:, width:]).sum(axis=1)[:, None]
+        rows.resize(rows.shape[0], width)
+        return hstack([rows, csr_array(unseen)], format="csr")
+
+
+class KernelTransformer(_Transformer):
+    """Items to exp(−t · distance) from each training item, for `SVC(kernel="precomputed")`.
+
+    Unless `t` is given, 1/t is that `quantile` of the training distances; `t_` is the one in use.
+    With `space="precomputed"`, `X` holds the distances, so a search over t computes none again.
+    The kernel is positive definite under TSW, but not always under `distance="wasserstein"`.
+    """
+
+    def __init__(
+        self,
+        space: Any,
+        *,
+        t: float | None = None,
+        quantile: float = 0.5,
+        distance: str = "tsw",
+        order: float | None = None,
+        trees: Any = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.space, self.t, self.quantile, self.distance, self.order = space, t, quantile, distance, order
+        self.trees, self.seed, self.n_jobs = trees, seed, n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        if self.space == "precomputed":
+            distances = validate_data(self, X, ensure_all_finite=False)
+            if distances.shape[0] != distances.shape[1]:
+                raise ValueError(f"X has shape {distances.shape}; the training distances must be square")
+            self._n_features_out = len(distances)
+        else:
+            self._fit_index(X)
+            distances = self._distances(None)
+        self.t_ = quantile_t(distances, self.quantile) if self.t is None else self.t
+        return kernel_matrix(distances, self.t_)
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        if self.space == "precomputed":
+            return kernel_matrix(validate_data(self, X, ensure_all_finite=False, reset=False), self.t_)
+        return kernel_matrix(np.ascontiguousarray(self._distances(self._items(X)).T), self.t_)
+
+    def _distances(self, items: Any) -> Array:
+        options = {"distance": self.distance, "order": self.order, "threads": self._threads()}
+        return self.index_.pairwise(None, items, **options)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.space == "precomputed"
+        return tags
+
+
+class NystroemTransformer(_Transformer):
+    """Items to `n_components` features whose dot products approximate the TSW kernel, for linear models.
+
+    The features are K(x, L) · K(L, L)^(−1/2), for landmarks L drawn from the training items.
+    `t` and `quantile` are those of `KernelTransformer`, over the distances among the landmarks.
+    """
+
+    def __init__(
+        self,
+        space: Any,
+        *,
+        n_components: int = 500,
+        t: float | None = None,
+        quantile: float = 0.5,
+        trees: Any = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.space, self.n_components, self.t, self.quantile = space, n_components, t, quantile
+        self.trees, self.seed, self.n_jobs = trees, seed, n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit_index(X, _checked_count("n_components", self.n_components))
+        distances = self.index_.pairwise(threads=self._threads())
+        self.t_ = quantile_t(distances, self.quantile) if self.t is None else self.t
+        spectrum, vectors = np.linalg.eigh(kernel_matrix(distances, self.t_))
+        kept = spectrum > 1e-10 * spectrum[-1]  # repeated landmarks add no direction
+        self.normalization_ = (vectors[:, kept] / np.sqrt(spectrum[kept])) @ vectors[:, kept].T
+        return self
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        distances = self.index_.pairwise(None, self._items(X), threads=self._threads())
+        return kernel_matrix(distances, self.t_).T @ self.normalization_
+
+
+class NeighborsTransformer(_Transformer):
+    """Items to a sparse graph of their nearest training items, for estimators with `metric="precomputed"`.
+
+    As from `KNeighborsTransformer`, a row is nearest first and a training item is its own neighbour. It has
+    `n_neighbors` + 1 distances, zeros included, or `n_neighbors` ones if `mode="connectivity"`; fewer only
+    where the rest are infinitely far. `distance`, `order` and `candidates` are those of `Index.query`.
+    """
+
+    def __init__(
+        self,
+        space: Any,
+        *,
+        n_neighbors: int = 5,
+        mode: str = "distance",
+        distance: str = "tsw",
+        order: float | None = None,
+        candidates: int | None = None,
+        trees: Any = None,
+        backend: str = "auto",
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.space, self.n_neighbors, self.mode = space, n_neighbors, mode
+        self.distance, self.order, self.candidates = distance, order, candidates
+        self.trees, self.backend, self.seed, self.n_jobs = trees, backend, seed, n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._row_size()
+        self._fit_index(X, backend=self.backend)
+        self.n_samples_fit_ = len(self.index_)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        k, stored = self._row_size(), self.n_samples_fit_
+        if k > stored:
+            raise ValueError(f"n_neighbors={self.n_neighbors} needs {k} training items; there are {stored}")
+        options = {"distance": self.distance, "order": self.order, "candidates": self.candidates}
+        rows = self.index_.query_many(self._items(X), k, threads=self._threads(), **options)
+        columns = np.array([column for hits in rows for column in hits.ids], np.int64)
+        distances = np.concatenate([np.empty(0), *(hits.distances for hits in rows)])
+        values = distances if self.mode == "distance" else np.ones(len(columns))
+        return csr_matrix((values, columns, offsets_of([len(hits) for hits in rows])), (len(rows), stored))
+
+    def _row_size(self) -> int:
+        if self.mode not in ("distance", "connectivity"):
+            raise ValueError(f"mode is {self.mode!r}; it must be 'distance' or 'connectivity'")
+        return _checked_count("n_neighbors", self.n_neighbors) + (self.mode == "distance")
+
+
+def _checked_count(name: str, value: int) -> int:
+    if not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"{name} is {value!r}; it must be a whole number >= 1")
+    return int(value)
