@@ -47,7 +47,7 @@ def test_distances_and_plans_match_pot(rng, order):
 
 
 @pytest.mark.parametrize("order", [*ORDERS, 32.0])
-@pytest.mark.parametrize("dimension", DIMENSIONS)
+@pytest.mark.parametrize("dimension", [1, 2, 3, 7, 24])
 def test_no_bound_exceeds_the_distance(rng, order, dimension):
     for scale, shift, most in itertools.product((1e-60, 1e-8, 1, 1e8, 1e60), (0, 1e3, 1e9), (1, 6, 40)):
         x, other = random_cloud(rng, most, dimension), random_cloud(rng, most, dimension)
@@ -73,14 +73,17 @@ def test_search_equals_brute_force(rng, order, dimension):
     items = [random_cloud(rng, 25, dimension) for _ in range(150)]
     items += items[:20] + items[:1] * 8
     space, items = tw.PointClouds(), [tw.Measure(item.points, item.weights) for item in items]
-    index = tw.Index(space)
+    index, unsummarised = tw.Index(space), tw.Index(space)
     index.insert(items[2:])
+    unsummarised.insert(items[2:])
     for query, k in zip(items[:4], (5, 1, 5, 500), strict=True):
         distances = [topk.rounded(space.wasserstein(query, item, order=order)) for item in items[2:]]
         hits = index.query(query, k, distance="wasserstein", order=order)
         assert hits.ids == np.argsort(distances, kind="stable")[:k].tolist()
         assert hits.distances == pytest.approx(np.sort(distances)[:k], rel=1e-10)
         assert sum(hits.stages.values()) == len(index)
+        chosen = unsummarised.query(query, k, distance="wasserstein", order=order, candidates=500)
+        assert chosen.ids == hits.ids
         assert k == 500 or hits.stages["solved"] + hits.stages["stopped early"] < 40
 
 

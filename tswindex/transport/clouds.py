@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..measures import Array, Measures
+from . import cloud_codes
 from .cloud_bounds import BLOCKS, average_blocks, frames, scan_frames, screen_clouds
 from .costs import check_order, cost_matrix, power
 from .ground import Ground, Plan, Pool, Probe
@@ -10,11 +11,14 @@ from .interrupt import interruptibly
 from .screened import ScreenedProbe
 from .solver import check_size, solve, solve_plan
 
+_PROJECTED = 24
+"""Up to this dimension the scan uses projections; above it, the nearest points by their codes."""
+
 
 class CloudGround(Ground):
     """Euclidean distance between the (N, d) points of measures whose weights sum to 1."""
 
-    stages = ("projections", "Sinkhorn dual", "stopped early", "solved")
+    stages = ("quick bound", "Sinkhorn dual", "stopped early", "solved")
 
     def distance(self, a: Measures, b: Measures, order: float) -> float:
         return _within(a.points, a.weights, b.points, b.weights, float(order), np.inf)
@@ -26,9 +30,16 @@ class CloudGround(Ground):
 
     def probe(self, query: Measures, order: float) -> Probe:
         check_order(order)
-        return _CloudProbe(self, query, float(order))
+        plain = _CloudProbe(self, query, float(order))
+        return (
+            plain
+            if query.points.shape[1] <= _PROJECTED
+            else cloud_codes.CodedProbe(query, float(order), plain)
+        )
 
     def summarise(self, measures: Measures) -> dict[str, Array]:
+        if measures.points.shape[1] > _PROJECTED:
+            return cloud_codes.summarise(measures)
         directions = frames(measures.points.shape[1]).reshape(-1, measures.points.shape[1])
         means, errors = np.empty((len(measures), len(directions), BLOCKS)), np.empty(len(measures))
         average_blocks(measures.points, measures.weights, measures.offsets, directions, means, errors)

@@ -37,7 +37,7 @@ def layers(x: Array, z: Array) -> Array:
 def finite_moves(
     x: Array, a: Array, z: Array, b: Array, norm: float, order: float, limit: float
 ) -> tuple[Array, float]:
-    """The optimal moves within a finite layer and their distance, which may be infinite if it exceeds `limit`.
+    """The optimal moves within a finite layer and their distance, which may be infinite if above `limit`.
 
     Gains are differences of costs, so they cannot tell apart matchings far cheaper than the scale. The scale
     starts at the greatest δ, and falls to the best distance so far until that stands. At high orders each

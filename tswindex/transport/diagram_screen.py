@@ -21,15 +21,15 @@ _BIRTH, _DEATH, _LAYER, _ROWS = range(AXES, AXES + 4)
 _BLUR = 0.6
 
 _NEGLIGIBLE = 2.0**-6
-"""Points nearest the diagonal are left out, up to this share of the limit, and the bound is lowered as much."""
+"""Points nearest the diagonal are left out, up to this share of the limit; the bound falls as much."""
 
 
 @kernel
 def screen_diagrams(
-    z: Array, b: Array, points: Array, weights: Array, offsets: Array, sums: Array, items: Array, bounds: Array,
-    norm: float, order: float, limit: float,
+    z: Array, b: Array, points: Array, weights: Array, offsets: Array, sums: Array,
+    items: Array, bounds: Array, norm: float, order: float, limit: float,
 ) -> None:  # fmt: skip
-    """Raise the `bounds` on the distances from the query (z, b) to `items`. Their block `sums` may be absent."""
+    """Raise the `bounds` on the distances from the query (z, b) to `items`. Their `sums` may be absent."""
     metric, (z, b), longest = (norm, order, 1 / limit), _most_persistent_first(z, b), 0
     rows = np.int64(_ROWS)
     centre = z[len(z) // 4, 0] if len(z) else 0.0

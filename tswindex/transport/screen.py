@@ -20,7 +20,7 @@ MASS, TOLL, DUAL, SCALE, SUM, AXES = range(6)
 """The rows of a table; the coordinates come last. Spare columns of `y` copy a point, but have no mass."""
 
 MAX_SCREENED = 1 << 18
-"""The most costs in a pair that is screened. Past the size of the cache, a solve that stops early is as quick."""
+"""The most costs in a pair that is screened. Beyond the cache, a solve that stops early is as quick."""
 
 ROUNDING = 2.0**-22
 """More than the share of a number that float32 loses in one step."""

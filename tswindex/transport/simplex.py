@@ -120,7 +120,7 @@ def two_sum(x: float, y: float) -> tuple[float, float]:
 
 @kernel
 def improve(cost: Array, basis: Basis, grid: float, row: int, pivots: int) -> tuple[int, int]:
-    """Pivot until no reduced cost is below −`grid`, or `pivots` times. Gives the next row and the pivots made.
+    """Pivot until no reduced cost is below −`grid`, or `pivots` times. Gives the next row and the count.
 
     Each pivot takes the best arc of the next block of rows that has one.
     """

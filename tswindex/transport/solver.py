@@ -54,7 +54,7 @@ def solve_plan(cost: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
 def solve_from(
     cost: Array, a: Array, b: Array, limit: float, v: Array
 ) -> tuple[float, tuple[Array, Array, Array]]:
-    """`solve` and `solve_plan`, starting from any finite guess `v` at the columns' duals, which it uses up."""
+    """`solve` and `solve_plan`, from any finite guess `v` at the columns' duals, which is used up."""
     mass, unit, total, dust = _whole_masses(a, b)
     if total == 0 or tighten(cost, a, b, v) > limit:
         return np.inf if total else 0.0, (mass[:0], mass[:0], v[:0])
