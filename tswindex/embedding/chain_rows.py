@@ -149,7 +149,7 @@ def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, talli
 
 @kernel
 def _tally(ends: Array, size: int, nodes: Array, pivots: Array, chain: int, tallies: Array) -> None:
-    """Add to `tallies[e]` the mass on edge e and its moment. The pivots tell which run of nodes to look in."""
+    """Add to `tallies[e]` the mass on edge e and its moment. The pivots tell which nodes to look at."""
     last, first, full = nodes.shape[1] - 2, chain * nodes.shape[1] + 1, np.uint64(1 << _LANES)
     run = last // _PIVOTS + 1
     lower, upper = simd.load(pivots, chain * _PIVOTS), simd.load(pivots, chain * _PIVOTS + _LANES)

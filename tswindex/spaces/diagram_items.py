@@ -168,7 +168,7 @@ def _rearrange(order: Array, keys: Array) -> None:
 
 @inlined
 def _by_bucket(rows: Array, count: int) -> Array:
-    """Cut the range of births into equal buckets, note each row's in its last column, and order rows by it."""
+    """Cut the range of births into equal buckets, note each row's in its last column, and sort by it."""
     low, high, buckets = np.inf, -np.inf, 2 * count
     for row in range(count):
         low, high = min(low, rows[row, 0]), max(high, rows[row, 0])
