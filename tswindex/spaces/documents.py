@@ -34,11 +34,11 @@ class Documents(WeightedSpace):
     there (see `idf`), and a document's weights are scaled to sum to 1.
 
     `vectors` is the path of a word2vec, GloVe or fastText `.vec` file, a gensim `KeyedVectors`, or a mapping
-    from words to vectors. The default is the token table of all-MiniLM-L6-v2, which gives every word a vector.
-    `normalize` scales them to unit length.
+    from words to vectors. The default is the token table of all-MiniLM-L6-v2, which gives every word a
+    vector. `normalize` scales them to unit length.
 
-    >>> Documents({"a": [3, 4], "c": [0, 2]}, normalize=False).wasserstein(["a"], ["a", "c"]) ** 2
-    3.25...
+    >>> Documents({"cat": [3, 4], "dog": [0, 0]}, normalize=False).wasserstein("The cat", ["cat", "dog"])
+    2.5
     """
 
     name = "documents"
@@ -63,6 +63,9 @@ class Documents(WeightedSpace):
         if not isinstance(vectors, WordTable):
             vectors = default_table() if vectors is None else read_table(vectors)
         self._table = vectors
+
+    def __repr__(self) -> str:
+        return f"Documents({self._table.size:,} vectors in {self._table.dimension} dimensions)"
 
     @cached_property
     def _factors(self) -> dict[str, float]:
@@ -100,7 +103,7 @@ class Documents(WeightedSpace):
         return Batch(measures, vocabulary, empty, dropped)
 
     def _meet(self, words: list[str], rows: Array, vocabulary: Vocabulary) -> tuple[Vocabulary, Array]:
-        """Fill in the `rows` of words that are not stored, and say which have no vector; their rows are −1."""
+        """Fill in the `rows` of words that are not stored; say where those with no vector are, as row −1."""
         places = (rows >= vocabulary.size).nonzero()[0]
         strangers = [words[place] for place in places.tolist()]
         if new := list(filterfalse(vocabulary.unseen.__contains__, dict.fromkeys(strangers))):
@@ -154,9 +157,10 @@ class Documents(WeightedSpace):
 
 
 def idf(corpus: Iterable[Any]) -> dict[str, float]:
-    """Inverse document frequencies, for `Documents(weights=)`: 1 + ln((1 + N) / (1 + documents with the word)).
+    """Inverse document frequencies, for `Documents(weights=)`.
 
-    They are divided by 1 + ln(1 + N), so that a word which the corpus lacks has the default weight of 1.
+    A word in n of the N documents gets 1 + ln((1 + N) / (1 + n)), divided by 1 + ln(1 + N), so that a word
+    which the corpus lacks has the default weight of 1.
     """
     if isinstance(corpus, str | bytes):
         raise TypeError(f"a batch of documents is expected, not one {type(corpus).__name__}")

@@ -6,10 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..embedding.embedding import Embedding
+from ..embedding.located import LocatedEmbedding
 from ..errors import ItemError
 from ..measures import Array, Measures, offsets_of
 from ..storage import Bundle, Parts
 from ..transport.ground import Ground
+from ..trees.chains import Chains
+from ..trees.family import Family
+from ..trees.height import HeightTrees
 from .space import Batch, Support
 from .weighted import WeightedSpace, tally
 
@@ -32,7 +37,7 @@ class Histograms(WeightedSpace):
         points = np.asarray(support)
         if points.dtype.kind not in "biuf" or points.ndim not in (1, 2) or not points.size:
             raise ValueError(
-                f"support is {points.dtype} of shape {points.shape}; it must be (V, d) numbers, with V, d >= 1"
+                f"support is {points.dtype} of shape {points.shape}; it must be V >= 1 points, as (V, d)"
             )
         points = np.array(points, np.float32 if points.dtype == np.float32 else np.float64, order="C")
         self.points = points = points.reshape(len(points), -1)
@@ -43,6 +48,9 @@ class Histograms(WeightedSpace):
             )
         self._bundle = Bundle({"points": points})
         self._shared: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return "Histograms({:,} points in {} dimensions)".format(*self.points.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Histograms, (self.points,)
@@ -77,6 +85,24 @@ class Histograms(WeightedSpace):
         from ..transport.words import WordGround
 
         return WordGround(self.points, None, self._shared)
+
+    def default_trees(self, measures: Measures, support: Support) -> Family:
+        axes = self.points.shape[1]
+        if axes <= 2:
+            return Chains() if axes == 2 else Chains(slices=1, nodes=128)
+        return HeightTrees() if axes < 50 else super().default_trees(measures, support)
+
+    def grow(
+        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
+    ) -> Embedding:
+        if isinstance(family, Chains):
+            return LocatedEmbedding.grow(family, self.points, measures, rng)
+        return super().grow(family, measures, support, rng)
+
+    def load_embedding(self, family: Family, support: Support, parts: Parts) -> Embedding:
+        if isinstance(family, Chains):
+            return LocatedEmbedding.load(self.points, parts)
+        return super().load_embedding(family, support, parts)
 
     def save(self) -> tuple[dict[str, Any], Parts]:
         return {}, {"support": [self._bundle]}

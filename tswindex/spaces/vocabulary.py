@@ -13,7 +13,7 @@ from .wordlists import pack, unpack
 
 
 class Lexicon:
-    """The words of a line of vocabularies, each of which extends the one before and sees only its own rows."""
+    """The words of a line of vocabularies. Each extends the one before, and sees only its own rows."""
 
     def __init__(self, rows: dict[str, int]) -> None:
         self.rows, self.words = rows, list(rows)

@@ -27,8 +27,8 @@ class WeightedSpace(Space):
 
     def default_trees(self, measures: Measures, support: Support) -> Family:
         """A long item averages out the errors of one tree; a short one needs more trees to do so."""
-        length = len(measures.weights) / max(len(measures), 1)
-        return HeightTrees(slices=2 if length >= 40 else 4 if length >= 15 else 6)
+        length = len(measures.weights) / len(measures)
+        return HeightTrees(slices=min(max(round(14 / length**0.5), 1), 6))
 
     def grow(
         self, family: Family, measures: Measures, support: Support, rng: np.random.Generator

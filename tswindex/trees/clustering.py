@@ -19,7 +19,7 @@ class Rule(NamedTuple):
     clusters: int
     """The most children of a node."""
     share: int
-    """A node has a cluster for each this many points, so one with fewer than twice as many is not split."""
+    """A node has a cluster for each this many points, to the nearest whole number."""
     least: int
     """Smaller clusters do not become nodes."""
     sample: int
@@ -86,7 +86,7 @@ def _grow(
             total, spread, largest = total + mass[i], spread + mass[i] * gap, max(largest, gap)
             squares += mass[i] * weights[members[start + i]]
         nodes.variance[node], nodes.purity[node] = spread / total, squares / total**2
-        k = min(rule.clusters, size // rule.share, len(spans) - count)
+        k = min(rule.clusters, (size + rule.share // 2) // rule.share, len(spans) - count)
         if level == rule.depth or k < 2 or largest < 1e-300:
             continue
         unit = np.sqrt(largest)

@@ -9,7 +9,10 @@ from .clustering import Nodes, Rule
 from .family import Forest, ForestFamily, Placement
 from .routing import ClusterForest, grow_forest
 
-_RULE = Rule(depth=12, clusters=16, share=5, least=2, sample=1024, steps=5)
+_DEPTH = 16
+
+_FEW_POINTS = 2048
+"""Trees on more points than this end at clusters of about six, not two: that halves their size."""
 
 _LEAST_DROP = 0.015
 """An edge that tells less than this share of its parent's height is given to the edges below it."""
@@ -23,7 +26,7 @@ class HeightTrees(ForestFamily):
     """`slices` trees of k-means splits. The default for words, and for any points in many dimensions.
 
     A node's height h(v) is half the root mean square distance between two of its points, and its edge is
-    h(parent) − h(v). A point's own edge is about h(v), so the path between two points is about as long as
+    h(parent) − h(v). A point's own edge is h(v), plus any way that it lies outside the root, so the path between two points is about as long as
     the typical distance in the smallest cluster that holds both.
     """
 
@@ -33,14 +36,16 @@ class HeightTrees(ForestFamily):
     forest = ClusterForest
 
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
-        return grow_forest(points, weights, rng, self.slices, _RULE, _heights)
+        clusters, share = 2 ** min(points.shape[1], 4), 2 if len(points) <= _FEW_POINTS else 6
+        rule = Rule(_DEPTH, clusters, share, least=2, sample=1024, steps=5)
+        return grow_forest(points, weights, rng, self.slices, rule, _heights)
 
 
 def _heights(nodes: Nodes) -> dict[str, Array]:
     mixture = np.maximum(1 - nodes.purity, 1e-9)
     own, parent = np.sqrt(nodes.variance / mixture / 2), np.maximum(nodes.parent, 0)
     height = own
-    for _ in range(_RULE.depth):
+    for _ in range(_DEPTH):
         above = height[parent]
         height = np.where((above - own) * mixture > _LEAST_DROP * above, own, above)
     length = height[parent] - height

@@ -1,0 +1,70 @@
+"""Chains for measures on a fixed vocabulary, whose rows are first turned into coordinates."""
+
+from typing import Self
+
+import numpy as np
+
+from .. import topk
+from ..jit import summing
+from ..measures import Array, Measures
+from ..rows import DenseRows, Rows
+from ..storage import Parts
+from ..trees.chains import Chains
+from .chains import ChainEmbedding, cloud_chains
+from .embedding import Embedding
+
+_CANDIDATES = 64
+"""How many are embedded at a time, before the bounds of the rest are looked at again."""
+
+
+class LocatedEmbedding(Embedding):
+    """The embedding on `chains` of the clouds `vectors[rows]`."""
+
+    def __init__(self, chains: ChainEmbedding, vectors: Array) -> None:
+        self.count, self._chains, self._vectors = chains.count, chains, np.asarray(vectors, np.float64)
+
+    @classmethod
+    def grow(cls, family: Chains, vectors: Array, measures: Measures, rng: np.random.Generator) -> Self:
+        """Some of the mass that places the nodes is spread over all rows, as later items may use any."""
+        masses = np.bincount(measures.points, measures.weights, len(vectors)) / len(measures)
+        whole = Measures(vectors.astype(np.float64), masses + 0.1 / len(vectors), np.array([0, len(vectors)]))
+        return cls(cloud_chains(family, whole, rng), vectors)
+
+    @classmethod
+    def load(cls, vectors: Array, parts: Parts) -> Self:
+        return cls(ChainEmbedding(parts["chains"][0], vectors.shape[1]), vectors)
+
+    def parts(self) -> Parts:
+        return self._chains.parts()
+
+    def rows(self, measures: Measures) -> DenseRows:
+        points = self._vectors.take(measures.points, axis=0)
+        return self._chains.rows(Measures(points, measures.weights, measures.offsets))
+
+    def recheck(
+        self,
+        queries: Measures,
+        rows: Rows,
+        stored: Measures,
+        start: int,
+        top: tuple[Array, Array],
+        offsets: Array,
+        items: Array,
+        bounds: Array,
+    ) -> None:
+        for query, row in enumerate(rows.dense()):
+            for first in range(offsets[query], offsets[query + 1], _CANDIDATES):
+                span = slice(first, min(first + _CANDIDATES, offsets[query + 1]))
+                chosen = items[span][bounds[span] <= top[0][query, 0] * topk.SLACK].astype(np.int64)
+                _push(
+                    row, self.rows(stored.take(chosen)).matrix, start + chosen, top[0][query], top[1][query]
+                )
+
+
+@summing
+def _push(query: Array, matrix: Array, places: Array, distances: Array, positions: Array) -> None:
+    for item in range(len(matrix)):
+        distance = 0.0
+        for column in range(len(query)):
+            distance += abs(query[column] - matrix[item, column])
+        topk.push(distances, positions, distance, places[item])
