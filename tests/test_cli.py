@@ -1,0 +1,326 @@
+import csv
+import gzip
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import ot
+import pytest
+
+import tswindex as tw
+from tswindex.cli import main
+
+VECTORS = "cat 1 0.1\nkitten 1 0.2\ndog 1 0.5\nrain 0.1 1\nstorm 0.2 1\nbank -1 0.3\n"
+NOTES = "id,text,topic\na,The cat and the dog,pets\nb,Rain and storm,weather\nc,A bank,money\n"
+COMMAND = [sys.executable, "-m", "tswindex"]
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(tw.__file__).parent.parent), os.pathsep)
+    monkeypatch.chdir(tmp_path)
+    write("vectors.txt", VECTORS)
+    write("notes.csv", NOTES)
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    def run(line, *more, stdin="", status=0):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        try:
+            code = main([*line.split(), *more])
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        err = "".join(line for line in err.splitlines(True) if not line.startswith("Compiling"))
+        assert code == status, err
+        return Result(code, out, err)
+
+    return run
+
+
+@pytest.fixture
+def ask(run):
+    """The answers to a query of the index `idx`."""
+    return lambda line, *more: [
+        json.loads(answer) for answer in run(f"query idx --output jsonl {line}", *more).out.splitlines()
+    ]
+
+
+@pytest.fixture
+def notes(run):
+    run("build idx notes.csv --vectors vectors.txt")
+
+
+def write(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+
+
+def ids(answer):
+    return [hit["id"] for hit in answer["hits"]]
+
+
+def distances(answer):
+    return [hit["distance"] for hit in answer["hits"]]
+
+
+def test_a_table_shows_ids_and_snippets(notes, run):
+    lines = run("query idx -k 2", "kitten zebra").out.splitlines()
+    assert lines[:2] == ["Query: kitten zebra", "Left out, having no vector: zebra"]
+    assert lines[2].split() == ["#", "TSW", "id"]
+    assert lines[3].endswith("a   The cat and the dog")
+    assert len(lines) == 5
+
+
+def test_answers_are_the_librarys(notes, ask):
+    index = tw.Index.load("idx")
+    exact = {"distance": "wasserstein"}
+    for line, measure, options in [
+        ("", "TSW", {}),
+        ("--exact", "W1", exact),
+        ("--order 2 -k 2", "W2", exact | {"order": 2, "k": 2}),
+        ("--candidates 2 -k 1", "W1", exact | {"candidates": 2, "k": 1}),
+        ("--exact --radius 0.5", "W1", exact | {"radius": 0.5}),
+    ]:
+        (answer,), hits = ask(f"kitten {line}"), index.query("kitten", **options)
+        assert (answer["measure"], ids(answer), distances(answer)) == (
+            measure,
+            hits.ids,
+            list(hits.distances),
+        )
+    assert answer["hits"][0]["metadata"] == {"topic": "pets", "snippet": "The cat and the dog"}
+
+
+def test_every_way_to_give_a_query(notes, ask):
+    write("one.txt", "rain\nstorm\n")
+    write("many.txt", "cat\n\nbank\n" * 100)
+    write("only.txt", "b\r\n\r\nc\r\n")
+    answers = ask("kitten --id c --file one.txt --queries many.txt -k 1")
+    assert [ids(answer) for answer in answers] == [["a"], ["c"], ["b"], *[["a"], ["c"]] * 100]
+    assert [answer["query"] for answer in answers[:4]] == ["kitten", "c", "one.txt", "cat"]
+    assert ids(ask("cat --exact --only only.txt")[0]) == ["b", "c"]
+
+
+def test_a_faulty_query_does_not_stop_the_others(notes, run):
+    result = run("query idx --queries - --output jsonl", stdin="cat\nzebra\nrain\nthe\n", status=1)
+    assert [json.loads(line)["query"] for line in result.out.splitlines()] == ["cat", "rain"]
+    assert [line.split(": ")[1] for line in result.err.splitlines()] == [
+        "standard input, line 2",
+        "standard input, line 4",
+    ]
+
+
+def test_the_moves_add_up_to_the_distance(notes, ask, run):
+    (hit,) = ask("kitten --order 2 --explain -k 1")[0]["hits"]
+    assert [(move["source"], move["target"]) for move in hit["moves"]] == [
+        ("kitten", "dog"),
+        ("kitten", "cat"),
+    ]
+    assert sum(move["cost"] for move in hit["moves"]) == pytest.approx(hit["distance"] ** 2)
+    assert "kitten  ->  dog" in run("query idx kitten --explain").out
+
+
+def test_empty_documents_are_skipped_and_listed(run, ask):
+    write("lines.txt.gz", "cat\nthe\n\nzebra\nrain\n")
+    messages = run("build idx lines.txt.gz --vectors vectors.txt --idf").err.splitlines()
+    assert [message.split(":")[0] for message in messages] == [
+        "Skipped lines.txt.gz, line 2",
+        "Skipped lines.txt.gz, line 4",
+        "Built idx with 2 items.",
+    ]
+    assert ask("storm --exact")[0]["hits"][0]["metadata"]["source"] == "lines.txt.gz, line 5"
+
+
+def test_settings_of_documents(run, ask):
+    write("stop.txt", "cat\n\n")
+    write("docs/one.md", "cat\ndog")
+    run("build idx docs --vectors vectors.txt --stop-words stop.txt --no-normalize")
+    (answer,) = ask("kitten --exact")
+    assert (ids(answer), distances(answer)) == (["docs/one.md"], [pytest.approx(0.3)])
+
+
+def test_add_replace_remove_and_compact(notes, run, ask):
+    run("add idx - --format jsonl", stdin='{"id": 7, "text": "kitten"}')
+    write("more.csv", "id,text\n7,storm\nd,dog\n")
+    assert "more.csv, line 2: " in run("add idx more.csv", status=1).err
+    assert run("add idx more.csv --replace").err == "Added 1 item and replaced 1; idx has 5.\n"
+    assert ids(ask("storm -k 1")[0]) == [7]
+    run("remove idx 7 c --ids-from -", stdin="d\nc\n")
+    run("compact idx")
+    assert list(tw.Index.load("idx").ids) == ["a", "b"]
+    assert not any(b"money" in file.read_bytes() for file in Path("idx").iterdir())
+    run("compact idx --trees farthest-point --slices 3")
+    assert tw.Index.load("idx").trees == tw.FarthestPointTrees(slices=3)
+    run("compact idx --slices 2")
+    assert tw.Index.load("idx").trees == tw.FarthestPointTrees(slices=2)
+
+
+def test_info(notes, run):
+    facts = json.loads(run("info idx --output json").out)
+    assert facts.pop("bytes_on_disk") == sum(file.stat().st_size for file in Path("idx").iterdir())
+    assert facts == tw.Index.load("idx").info()
+    assert "documents" in run("info idx").out
+
+
+def test_build_replaces_only_an_index_and_only_when_told(notes, run):
+    assert "--overwrite" in run("build idx missing.txt", status=1).err
+    write("mine/letter.txt", "dear")
+    for target in ("mine", "mine/letter.txt"):
+        assert "not an index" in run(f"build {target} missing.txt --overwrite", status=1).err
+    assert [(file.name, file.read_text()) for file in Path("mine").iterdir()] == [("letter.txt", "dear")]
+    run("build idx - --vectors vectors.txt --overwrite", stdin="cat")
+    assert len(tw.Index.load("idx")) == 1
+
+
+def test_clouds(run, ask, rng):
+    clouds = rng.random((20, 6, 2))
+    np.save("clouds.npy", clouds)
+    np.savetxt("query.xyz", query := rng.random((4, 2)))
+    run("build idx clouds.npy --space clouds")
+    expected = sorted(ot.emd2([], [], ot.dist(query, cloud, "euclidean")) for cloud in clouds)
+    assert distances(ask("--file query.xyz --exact")[0]) == pytest.approx(expected[:10])
+    assert "->" in run("query idx --id 3 --explain").out
+
+
+def test_histograms(run, ask):
+    write("support.txt", "0\n1\n5\n")
+    write("bins.csv", "id;low;mid;high\nx;1;0;0\ny;0;0,5;0,5\n")
+    run("build idx bins.csv --space histograms --support support.txt")
+    (answer,) = ask("--exact [0,1,0]")
+    assert (ids(answer), distances(answer)) == (["x", "y"], pytest.approx([1, 2]))
+
+
+def test_diagrams(run, ask):
+    write("diagrams/a.pers", "0 0 inf\n1 0 4\n1 5 7\n")
+    write("diagrams/b.pers", "0 0 inf\n")
+    run("build idx diagrams --space diagrams --norm inf --dimensions 1")
+    (answer,) = ask("--exact --explain [[1,5]]")
+    assert distances(answer) == pytest.approx([2, 2])
+    assert "diagonal" in run("query idx --file diagrams/a.pers --explain").out
+
+
+def test_phylogeny(run, ask):
+    write("tree.nwk", "((A:1,B:2):3,C:4);\n")
+    write("otu.tsv", "# Constructed from biom file\n#OTU ID\ts1\ts2\nA\t1\t0\nB\t1\t1\nC\t0\t3\n")
+    run("build idx otu.tsv --space phylogeny --newick tree.nwk")
+    (answer,) = ask("--id s1 --explain")
+    assert (ids(answer), distances(answer)) == (["s1", "s2"], pytest.approx([0, 6.25]))
+
+
+def test_compare_reports_both_orders(run, rng):
+    np.save("clouds.npy", rng.random((40, 5, 2)))
+    run("build idx clouds.npy --space clouds")
+    text = run("compare idx --sample 4 -k 3 --plot ranks.png").out
+    assert text.index("order 1") < text.index('"W₂"') < text.index("order 2")
+    assert Path("ranks.png").read_bytes().startswith(b"\x89PNG")
+    assert "ranks.png" in run("compare idx --plot ranks.png", status=1).err
+    np.save("queries.npy", rng.random((3, 5, 2)))
+    reports = json.loads(run("compare idx --queries queries.npy --no-refit --output json").out)
+    assert [(report["order"], len(report["ranks"])) for report in reports] == [(1, 3), (2, 3)]
+
+
+def test_text_stays_text(run, ask):
+    text = "=cat \x1b[2J\u202e[bold]"
+    write("odd.jsonl", json.dumps({"id": "@x\x07", "text": text}))
+    run("build idx odd.jsonl --vectors vectors.txt")
+    assert r"@x\x07  =cat \x1b[2J\u202e[bold]" in run("query idx cat").out
+    (row,) = csv.DictReader(io.StringIO(run("query idx +cat --output csv").out))
+    assert (row["query"], row["id"], row["snippet"]) == ("'+cat", r"'@x\x07", r"'=cat \x1b[2J\u202e[bold]")
+    assert ask("cat")[0]["hits"][0]["metadata"]["snippet"] == text
+
+
+@pytest.mark.parametrize(
+    ("line", "stdin", "message"),
+    [
+        ("build new missing.txt --vectors vectors.txt", "", "missing.txt: No such file"),
+        ("build new - --vectors vectors.txt", "", "no items in standard input"),
+        ("build new - --space clouds --format jsonl", "[[0]]\n\n[[NaN]]", "standard input, line 3: "),
+        ("build new - --norm 1", "", "--norm needs --space diagrams"),
+        ("build new - --space histograms", "", "needs --support"),
+        ("build new - --space phylogeny", "", "needs --newick"),
+        ("build new - --idf", "", "reads the input twice"),
+        ("build new - --space clouds --slices 3", "", "--slices needs --trees"),
+        ("add idx - notes.csv", "cat", "notes.csv, line 2: has an id, unlike standard input, line 1"),
+        ("add new notes.csv", "", "new does not exist"),
+        ("remove idx a zz", "", "idx: no item has the id 'zz'"),
+        ("remove idx", "", "name the ids"),
+        ("query idx", "", "give a text"),
+        ("query idx --file notes.csv --format table", "", "several items"),
+        ("query idx cat --only -", "a\nzz", "standard input, line 2: no item has the id 'zz'"),
+        ("query idx cat --order 0.5", "", "order is 0.5"),
+        ("query idx cat --explain --output csv", "", "--explain needs"),
+        ("compare idx --queries -", "cat\nzebra", "standard input, line 2: "),
+        ("info notes.csv", "", "not an index"),
+    ],
+)
+def test_a_mistake_is_one_line_and_changes_nothing(notes, run, line, stdin, message):
+    (said,) = run(line, stdin=stdin, status=1).err.splitlines()
+    assert message in said
+    assert not Path("new").exists()
+    assert len(tw.Index.load("idx")) == 3
+
+
+@pytest.mark.parametrize("line", ["query idx cat -k 0", "build idx", "serve", "add idx x --encoding hex"])
+def test_wrong_arguments_are_one_line(run, line):
+    assert len(run(line, status=2).err.splitlines()) == 1
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "tswindex", "build", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "argparse" in imported
+    assert not {"numpy", "numba", "scipy"} & set(imported)
+
+
+def test_compiling_is_announced_once(capsys):
+    import numba
+
+    from tswindex.cli.terminal import announcing_compilation
+
+    with announcing_compilation():
+        numba.njit(lambda: 1)()
+        numba.njit(lambda: 2)()
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_concurrent_adds_lose_nothing(notes):
+    adds = [subprocess.Popen([*COMMAND, "add", "idx", "-"], stdin=subprocess.PIPE) for _ in range(3)]
+    for add in adds:
+        add.stdin.write(b"kitten\n")
+        add.stdin.close()
+    assert [add.wait() for add in adds] == [0, 0, 0]
+    assert len(tw.Index.load("idx")) == 6
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+@pytest.mark.parametrize("status", [130, 141])
+def test_ctrl_c_and_a_closed_pipe_end_quietly(notes, ask, status):
+    ask("cat")  # compiles
+    write("many.txt", "cat\n" * 20_000)
+    command = [*COMMAND, "query", "idx", "--queries", "many.txt"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as query:
+        query.stdout.readline()
+        if status == 130:
+            query.send_signal(signal.SIGINT)
+            query.stdout.read()
+        query.stdout.close()
+        assert (query.wait(), query.stderr.read()) == (status, b"")
+
+
+def test_the_demo_answers_and_writes_nothing(run, data):
+    before = os.listdir()
+    assert "shutil.rmtree" in run("demo", "delete a folder and everything in it").out
+    assert os.listdir() == before

@@ -1,0 +1,5 @@
+"""The `tswindex` command. Nothing heavy is imported until its arguments have been read."""
+
+from .entry import main
+
+__all__ = ["main"]

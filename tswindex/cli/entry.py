@@ -1,0 +1,43 @@
+"""Running one subcommand, and turning whatever stops it into one line and an exit status."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .arguments import parse
+from .terminal import announcing_compilation, say
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command with these arguments, or with those of the process, and give its exit status."""
+    options = parse(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        run = getattr(import_module(f".{options.module}", __package__), options.command)
+        with announcing_compilation():
+            run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
+        return _PIPE_CLOSED
+    except (OSError, ValueError, TypeError, KeyError, ImportError, MemoryError) as error:
+        if os.environ.get("TSWINDEX_TRACEBACK"):
+            raise
+        say(f"tswindex: {_cause(error)}")
+        return 1
+    return 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, KeyError):
+        return str(error.args[0])
+    return str(error) or "out of memory"

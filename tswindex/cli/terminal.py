@@ -1,0 +1,58 @@
+"""What the command says to the person who runs it, on standard error."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# Control characters, line separators, marks that reorder text, and halves of characters.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """The text on one line, with whatever a terminal would act on spelled out: ESC becomes `\\x1b`."""
+    return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def say(message: str) -> None:
+    """Write one line, above the progress bar if there is one."""
+    if sys.stderr.isatty() and "tqdm" in sys.modules:
+        sys.modules["tqdm"].tqdm.write(inert(message), sys.stderr)
+    else:
+        print(inert(message), file=sys.stderr, flush=True)
+
+
+def progress(things: Iterable[T], action: str, unit: str = "steps") -> Iterable[T]:
+    """The same things, counted on a terminal once they take a noticeable time."""
+    if not sys.stderr.isatty():
+        return things
+    from tqdm import tqdm
+
+    return tqdm(things, action, unit=f" {unit}", delay=0.5, leave=False, smoothing=0)
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say so, once, when numba compiles a function instead of loading it from its cache."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        silent = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.silent:
+                self.silent = True
+                say("Compiling for this machine; later runs reuse the result.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
