@@ -87,6 +87,7 @@ def test_a_stream_is_cut_into_segments(rng, monkeypatch, tmp_path):
     monkeypatch.setattr(Searcher, "capacity", staticmethod(lambda values: 100))
     monkeypatch.setattr(writer, "FREEZE", 50)
     monkeypatch.setattr(writer, "FIT_ITEMS", 200)
+    monkeypatch.setattr(writer, "SPILLED", 0)
     items = documents(rng, 2 * intake.PIECE + 50)
     index = filled(items[:7], spill=tmp_path, backend="inverted")
     names = (f"n{i}" for i in range(7, len(items)))
@@ -95,6 +96,20 @@ def test_a_stream_is_cut_into_segments(rng, monkeypatch, tmp_path):
     assert index.ids[5:9] == [5, 6, "n7", "n8"]
     assert index.metadata("n4100") == 4100
     assert_brute_force(index, documents(rng, 5))
+
+
+@pytest.mark.parametrize("stored", [7, 40])
+def test_an_id_late_in_a_stream_meets_the_item_that_was_merged_meanwhile(rng, monkeypatch, stored):
+    monkeypatch.setattr(Searcher, "capacity", staticmethod(lambda values: 1000))
+    monkeypatch.setattr(writer, "FREEZE", 20)
+    monkeypatch.setattr(writer, "FIT_ITEMS", 200)
+    index, items = filled(documents(rng, stored), backend="inverted"), documents(rng, 3 * intake.PIECE)
+    ids = [*range(100, 99 + len(items)), 3]
+    with pytest.raises(ValueError, match="id 3 is already"):
+        index.insert(items, ids)
+    index.insert(items, ids, replace=True)
+    assert index.ids == [0, 1, 2, *range(4, stored), *ids]
+    assert index[3].keys() == set(items[-1])
 
 
 def test_frozen_trees_keep_distances_until_refit(rng):
@@ -185,6 +200,7 @@ def test_short_answers_are_not_padded(rng, distance):
     assert index.query(["w0"], distance=distance, only=[]).ids == []
     assert index.query_many([], distance=distance) == []
     index.delete(index.ids)
+    index.refit()
     index.compact()
     assert index.query(["w0"], distance=distance).ids == []
 

@@ -34,6 +34,9 @@ TAIL = 16
 RATIO = 4
 """Small segments merge until each is this many times as large as the next."""
 
+SPILLED = 2**20
+"""A segment of fewer bytes stays in memory."""
+
 Pack = tuple[Records, Embedding, str]
 
 
@@ -55,17 +58,24 @@ class Writer:
 
     def insert(self, pieces: Iterable[Piece], replacing: bool, skip_empty: bool) -> list[Id | None]:
         ids: list[Id | None] = []
-        incoming = self._records(pieces, ids, replacing, skip_empty)
+        replaced: set[Id] | None = set() if replacing else None
+        incoming = self._records(pieces, self.state, skip_empty, ids, replaced)
         if not self.state.frozen:
             head = _head(incoming)
             incoming = chain((head.pop(0) for _ in range(len(head))), incoming)
             if head and self.state.added >= self.state.fitted:
                 incoming = chain(self._regrow(head), incoming)
-        self._append(incoming)
+        built = self._segments(incoming)
+        if replaced:
+            replaced -= self._remove(replaced)
+            built = [
+                _without_first(run, replaced) for run in built
+            ]  # those that were merged into new segments
+        self._set(runs=(*self.state.runs, *(run for run in built if run.size)))
         return ids
 
     def delete(self, ids: list[Id]) -> None:
-        for name in set(ids).difference(self._remove(set(ids))):
+        for name in set(ids) - self._remove(set(ids)):
             raise KeyError(f"no item has the id {name!r}")
 
     def refit(self) -> None:
@@ -78,7 +88,7 @@ class Writer:
         state = self.state
         support, used = state.support.pruned(run.measures() for run in state.runs)
         if used is not None and not used.all():
-            self._set(support=support, embedding=state.grown().pruned(used), runs=())
+            self._set(support=support, embedding=state.embedding and state.embedding.pruned(used), runs=())
             rows = used.cumsum(dtype=np.int32) - np.int32(1)
             self._append(_renumbered(run.records(), rows) for run in state.runs)
         elif len(state.runs) > 1 or any(run.size < run.segment.count for run in state.runs):
@@ -100,9 +110,17 @@ class Writer:
         return batch.measures, filled
 
     def _records(
-        self, pieces: Iterable[Piece], given: list[Id | None], replacing: bool, skip_empty: bool
+        self,
+        pieces: Iterable[Piece],
+        before: State,
+        skip_empty: bool,
+        given: list[Id | None],
+        replaced: set[Id] | None,
     ) -> Iterator[Records]:
-        """The records of each piece. Appends each item's id, or None if it is skipped, to `given`."""
+        """The records of each piece. Each item's id, or None if it is skipped, is appended to `given`.
+
+        An id that was in use `before` is added to `replaced`; with no such set it is an error.
+        """
         seen: set[Id] = set()
         for piece in pieces:
             measures, filled = self._admit(piece, skip_empty)
@@ -111,12 +129,15 @@ class Writer:
                 ids: list[Id] = list(range(next_id, next_id + len(measures)))
             else:
                 ids = list(compress(piece.ids, filled))
-                taken = set(self._remove(set(ids)))
+                wanted = set(ids)
+                taken = {run.segment.ids[item] for run in before.runs for item in run.find(wanted).tolist()}
                 for position, name in compress(enumerate(piece.ids, piece.start), filled):
                     if name in seen:
                         raise ItemError(position, f"the id {name!r} comes twice in this batch", name)
-                    if name in taken and not replacing:
-                        raise ItemError(position, f"the id {name!r} is already in the index", name)
+                    if name in taken:
+                        if replaced is None:
+                            raise ItemError(position, f"the id {name!r} is already in the index", name)
+                        replaced.add(name)
                     seen.add(name)
             last = max([name for name in ids if isinstance(name, int)], default=-1)
             self._set(next_id=max(next_id, last + 1), added=self.state.added + len(ids))
@@ -125,7 +146,7 @@ class Writer:
             if ids:
                 yield Records(measures, ids, list(compress(piece.metadata or [b""] * piece.size, filled)))
 
-    def _remove(self, ids: set[Id]) -> list[Id]:
+    def _remove(self, ids: set[Id]) -> set[Id]:
         """Mark the items with these `ids` as deleted, and return the ids that were found."""
         removed, runs = [], []
         for run in self.state.runs:
@@ -134,7 +155,7 @@ class Writer:
             if len(items) < run.size:
                 runs.append(run.without(items))
         self._set(runs=tuple(runs))
-        return removed
+        return set(removed)
 
     def _regrow(self, new: list[Records]) -> Iterator[Records]:
         """Grow trees for the stored and the `new` items. The stored ones leave the state, to be appended."""
@@ -158,8 +179,11 @@ class Writer:
         self._set(family=family, embedding=embedding, fitted=count, added=0, frozen=frozen)
 
     def _append(self, incoming: Iterable[Records]) -> None:
-        built = list(spread(self._build, self._packs(incoming), self._threads))
+        built = self._segments(incoming)
         self._set(runs=(*self.state.runs, *built))
+
+    def _segments(self, incoming: Iterable[Records]) -> list[Run]:
+        return list(spread(self._build, self._packs(incoming), self._threads))
 
     def _packs(self, incoming: Iterable[Records]) -> Iterator[Pack]:
         """Cut `incoming` into segments. The first takes in the small segments that precede it."""
@@ -206,7 +230,7 @@ class Writer:
 
     def _build(self, pack: Pack) -> Run:
         segment = Segment.build(*pack)
-        if self._spill is not None and segment.count >= FREEZE:
+        if self._spill is not None and segment.items.nbytes + segment.search.nbytes >= SPILLED:
             segment.items = storage.spill(self._spill, segment.items)
             segment.search = storage.spill(self._spill, segment.search)
         return Run.of(segment)
@@ -225,6 +249,16 @@ def _head(incoming: Iterator[Records]) -> list[Records]:
         if count >= FIT_ITEMS or values >= FIT_VALUES:
             break
     return head
+
+
+def _without_first(run: Run, ids: set[Id]) -> Run:
+    """`run` without the first item that has each of `ids`. Those that are found leave the set."""
+    items = []
+    for item, name in enumerate(run.segment.ids if ids else ()):
+        if name in ids:
+            ids.remove(name)
+            items.append(item)
+    return run.without(items)
 
 
 def _renumbered(records: Records, rows: Array) -> Records:
