@@ -1,7 +1,19 @@
 """Named arrays and a manifest, to and from disk."""
 
 from .bundle import Bundle, Parts
-from .folder import check_target, is_index, load, locked, save, spill
+from .folder import check_target, is_index, load, locked, save, shard_folders, spill, writing
 from .ledger import Ledger
 
-__all__ = ["Bundle", "Ledger", "Parts", "check_target", "is_index", "load", "locked", "save", "spill"]
+__all__ = [
+    "Bundle",
+    "Ledger",
+    "Parts",
+    "check_target",
+    "is_index",
+    "load",
+    "locked",
+    "save",
+    "shard_folders",
+    "spill",
+    "writing",
+]

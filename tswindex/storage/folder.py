@@ -18,6 +18,9 @@ _MANIFEST = "manifest.json"
 _LOCK = "tswindex.lock"
 _PARTIAL = "tswindex.partial"
 _DATA = re.compile(r"[0-9a-f]{32}\.arrays")
+_SHARD = re.compile(r"shard-[0-9]+-[0-9a-f]{32}")
+_OURS = re.compile(rf"{_LOCK}|{_PARTIAL}.*|{_DATA.pattern}|{_SHARD.pattern}")
+"""What a first save can leave behind if it is killed."""
 
 _writers: set[tuple[int, int, Path]] = set()
 """The process, thread and folder of each lock that is held."""
@@ -39,7 +42,7 @@ def check_target(path: PathLike, overwrite: bool | None, seen: str | None = None
         raise StorageError(f"{_nearest_existing(folder)} is a file, not an index; it is left as it is")
     names = os.listdir(folder) if folder.exists() else []  # first, since another writer may commit meanwhile
     if not is_index(folder):
-        if not all(name == _LOCK or name.startswith(_PARTIAL) or _DATA.fullmatch(name) for name in names):
+        if not all(map(_OURS.fullmatch, names)):
             raise StorageError(f"{folder} holds other files and is not an index; it is left as it is")
     elif overwrite is None and seen is not None:
         if revision((folder / _MANIFEST).read_bytes()) != seen:
@@ -64,11 +67,7 @@ def save(
     bundles = {name: bundle for part in parts for name, bundle in zip(names[part], parts[part], strict=True)}
     text = Manifest(header, names, {name: bundle.layout for name, bundle in bundles.items()}).encode()
     files = {_data_file(folder, name): bundle for name, bundle in bundles.items()}
-    if not is_index(folder):
-        check_target(folder, overwrite)  # before even a lock file is put there
-        _make_folder(folder)
-    with _writing(folder):
-        check_target(folder, overwrite, seen.get(str(folder)))
+    with writing(folder, seen, overwrite):
         _stage(folder, files, text)
         os.replace(folder / _PARTIAL, folder / _MANIFEST)
         seen[str(folder)] = revision(text)
@@ -97,9 +96,25 @@ def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str
         return dict(manifest.header), parts
 
 
+@contextmanager
+def writing(folder: Path, seen: Mapping[str, str], overwrite: bool | None) -> Iterator[None]:
+    """Hold the lock of a resolved `folder`, made if need be, or raise if `save` may not write there."""
+    if not is_index(folder):
+        check_target(folder, overwrite)  # before even a lock file is put there
+        _make_folder(folder)
+    with _lock(folder):
+        check_target(folder, overwrite, seen.get(str(folder)))
+        yield
+
+
+def shard_folders(folder: Path) -> list[Path]:
+    """The indexes that the saves of a sharded index have put in its folder."""
+    return [shard for shard in folder.iterdir() if _SHARD.fullmatch(shard.name)]
+
+
 def locked(path: PathLike) -> AbstractContextManager[None]:
     """Wait for the writers of a saved index, and make others wait: for a load, a change and a save."""
-    return _writing(_index_folder(path).resolve())
+    return _lock(_index_folder(path).resolve())
 
 
 def spill(folder: PathLike, bundle: Bundle) -> Bundle:
@@ -120,7 +135,7 @@ def _index_folder(path: PathLike) -> Path:
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def _lock(folder: Path) -> Iterator[None]:
     from filelock import FileLock
 
     writer = os.getpid(), threading.get_ident(), folder

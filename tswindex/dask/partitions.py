@@ -1,0 +1,118 @@
+"""A batch of items as partitions, each made on a worker."""
+
+import os
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from types import SimpleNamespace
+from typing import Any
+
+from xxhash import xxh3_128
+
+from ..errors import require
+from ..formats.files import FormatError
+from ..formats.items import read_records
+from ..formats.records import Layout
+from ..intake import size_of
+from ..records import Id, checked_ids, many
+
+
+@dataclass(frozen=True)
+class Partition:
+    items: Any
+    ids: list[Id] | None
+    metadata: list[Any] | None
+    places: Sequence[str]
+    """Where each item was read, if from a file."""
+    stamp: str
+    """A hash of the content: a partition that is made again after a loss must be the same."""
+
+    @classmethod
+    def of(cls, items: Any, ids: Any, metadata: Any, places: Sequence[str] = ()) -> "Partition":
+        items = as_batch(items)
+        ids = None if ids is None else checked_ids(ids)
+        metadata = None if metadata is None else list(many(metadata, "metadata"))
+        for name, values in ("ids", ids), ("metadata", metadata):
+            if values is not None and len(values) != size_of(items):
+                raise ValueError(
+                    f"a partition has {size_of(items)} items but {len(values)} entries of {name}"
+                )
+        return cls(items, ids, metadata, places, stamp_of(items, ids, metadata))
+
+    @classmethod
+    def read(cls, path: str, space: str, layout: Layout) -> "Partition":
+        records = list(read_records([path], space, layout))
+        ids = [record.id for record in records if record.id is not None]
+        if 0 < len(ids) < len(records):
+            where = next(record.where for record in records if record.id is None)
+            raise FormatError(where, "has no id; give all items ids, or none")
+        metadata = [dict(record.metadata) or None for record in records]
+        return cls.of([r.item for r in records], ids or None, metadata, [r.where for r in records])
+
+    def outline(self) -> tuple[int, int | None]:
+        """The number of items, and the lowest default id that is above all of theirs, if they have any."""
+        if self.ids is None:
+            return size_of(self.items), None
+        return len(self.ids), 1 + max((name for name in self.ids if isinstance(name, int)), default=-1)
+
+
+def stamp_of(*values: Any) -> str:
+    hashed = xxh3_128()
+    pickler = pickle.Pickler(SimpleNamespace(write=hashed.update), 4)
+    pickler.fast = True  # no memo, so it does not matter which equal values are the same object
+    pickler.dump(values)
+    return hashed.hexdigest()
+
+
+def as_batch(items: Any) -> Any:
+    """`items` as something that slices and can be sent."""
+    if hasattr(items, "tocsr"):
+        return items.tocsr()
+    if hasattr(items, "to_numpy"):
+        items = items.to_numpy()
+    return items if hasattr(items, "shape") else list(many(items, "items"))
+
+
+def from_batch(client: Any, count: int, items: Any, ids: Any, metadata: Any) -> list[Any]:
+    """Futures of the partitions of Dask collections, or of `count` partitions of a batch that is here."""
+    lazy = _lazy(items)
+    columns = {"ids": ids, "metadata": metadata}
+    for name, values in columns.items():
+        if values is not None and len(_lazy(values)) != len(lazy):
+            raise ValueError(f"items are in {len(lazy)} Dask partitions, but {name} in {len(_lazy(values))}")
+    if lazy:
+        make = require("dask", "dask").delayed(Partition.of, pure=False)
+        labels = [[None] * len(lazy) if values is None else _lazy(values) for values in columns.values()]
+        return client.compute([make(*parts) for parts in zip(lazy, *labels, strict=True)])
+    whole = Partition.of(items, ids, metadata)
+    bounds = sorted({size_of(whole.items) * i // count for i in range(count + 1)})
+    return [
+        client.submit(partial(Partition.of, *_sliced(whole, start, stop)), pure=False)
+        for start, stop in pairwise(bounds)
+    ]
+
+
+def from_files(client: Any, paths: Iterable[Any], space: str, layout: Layout) -> list[Any]:
+    """A future of a partition for each file or folder."""
+    names = [os.path.abspath(path) for path in many(paths, "paths")]
+    return client.map(partial(Partition.read, space=space, layout=layout), names, pure=False)
+
+
+def _sliced(whole: Partition, start: int, stop: int) -> Iterator[Any]:
+    return (None if part is None else part[start:stop] for part in (whole.items, whole.ids, whole.metadata))
+
+
+def _lazy(values: Any) -> list[Any]:
+    """The partitions of a Dask collection, or a list of delayed batches or futures; else none."""
+    if hasattr(values, "rechunk"):
+        return values.rechunk(dict.fromkeys(range(1, values.ndim), -1)).to_delayed().ravel().tolist()
+    if hasattr(values, "npartitions"):
+        return values.to_delayed()
+    kinds = require("dask.delayed", "dask").Delayed, require("distributed", "dask").Future
+    if isinstance(values, kinds):
+        return [values]
+    return (
+        list(values) if isinstance(values, list | tuple) and values and isinstance(values[0], kinds) else []
+    )
