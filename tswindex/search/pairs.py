@@ -7,7 +7,7 @@ import numpy as np
 from ..jit import inlined, kernel, summing
 from ..measures import Array, offsets_of
 from ..rows import DenseRows, Rows, SparseRows
-from ..simd import load, minimum, splat, store
+from ..simd import aligned, load, minimum, splat, store
 from .blocks import in_blocks, widened
 
 _TILE = 32
@@ -96,24 +96,19 @@ def _split(a: SparseRows, b: SparseRows) -> tuple[_Side, _Side, _Columns]:
     in_a, in_b = (np.bincount(signed[side], minlength=2 * max(a.width, b.width)) for side in (0, -1))
     crowded = (in_b > _CROWDED * len(b)) & (in_a > 0)
     order = np.concatenate([crowded.nonzero()[0], (~crowded & (in_a + in_b > 0)).nonzero()[0]])
-    number, count = np.empty(len(crowded), np.uint32), np.count_nonzero(crowded)
+    number, count = np.empty(len(crowded), np.uint32), int(crowded.sum())
     number[order] = np.arange(len(order))
     sides = [
         _Side(rows.offsets, *_crowded_first(rows.offsets, number[columns], rows.values, count))
         for rows, columns in zip((a, b), signed, strict=False)
     ]
     offsets = offsets_of(np.where(crowded, 0, in_b)[order])
-    tiles = _aligned_zeros((-(-len(b) // _TILE), count, _TILE))
+    height = -(-len(b) // _TILE)
+    tiles = aligned(height * count * _TILE, np.float64).reshape(height, count, _TILE)
+    tiles.fill(0)
     columns = _Columns(tiles, offsets, np.empty(offsets[-1], np.uint32), np.empty(offsets[-1]))
     _transpose(sides[-1], columns, offsets.copy())
     return sides[0], sides[-1], columns
-
-
-def _aligned_zeros(shape: tuple[int, ...]) -> Array:
-    """Zeros that start on a cache line, so that no vector lies across two."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + 8)
-    return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
 @kernel
