@@ -1,9 +1,10 @@
 """Recall of TSW's top 10 against speed, for every back end, on one thread through `Index.query`.
 
-    python -m benchmarks.backends [--size 200000] [--backends dense faiss-hnsw ...]
+    python -m benchmarks.backends [--size 200000]
 
 The diagrams are derived from MNIST's (see `large_sets`). All the indexes have the same trees. Beside them is
-FAISS's own ℓ1 scan of the whole rows, scaled up from at most 200,000 of them.
+FAISS's own ℓ1 scan of the whole rows, scaled up from at most 200,000 of them. The exact scan and IVF
+are then run again on five times as many.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from tswindex.search.flat import library, serially
 from . import harness, large_sets
 
 K, QUERIES, RECALL = 10, 200, 0.95
-EFFORTS = 0.25, 0.4, 0.6, 0.8, 1, 1.5, 2.5, 4
+EFFORTS = 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1, 2, 4
 APPROXIMATE = "faiss-ivf", "faiss-hnsw"
 BACKENDS = "dense", "inverted", "faiss-flat", *APPROXIMATE
 WHOLE_ROWS = "FAISS IndexFlat on whole rows"
@@ -91,36 +92,41 @@ def report(curves, builds, size):
     }
     measured = {name: harness.times(ratio) for name, ratio in best.items()}
     harness.print_table(
-        f"At {RECALL} recall", {"Against dense": measured, "Target": dict.fromkeys(best, "10x")}
+        f"{size:,} diagrams, at {RECALL} recall",
+        {"Against dense": measured, "Target": dict.fromkeys(best, "10x")},
     )
+
+
+def measure(backends, size, queries):
+    """Print the tables of `backends`, the first of which is "dense", and return their curves."""
+    curves, builds = {}, {}
+    for backend in backends:
+        built(backend, 100)  # compiles
+        start = time.perf_counter()
+        index = built(backend, size)
+        builds[backend] = time.perf_counter() - start
+        if backend == "dense":
+            tenths = [hits.distances[-1] for hits in index.query_many(queries, k=K)]
+            curves[WHOLE_ROWS] = {None: (1, whole_rows(index, size, queries[:20]))}
+        if backend in APPROXIMATE:
+            curves[backend] = {effort: point(index, queries, tenths, effort=effort) for effort in EFFORTS}
+        else:
+            curves[backend] = {None: point(index, queries if backend == "dense" else queries[:30], tenths)}
+    report(curves, builds, size)
+    return curves
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--size", type=int, default=200_000)
-    parser.add_argument("--backends", nargs="+", choices=BACKENDS, default=BACKENDS)
-    options = parser.parse_args()
+    size = parser.parse_args().size
     try:
         queries = list(large_sets.diagrams(QUERIES, seed=1))
     except harness.Unavailable as missing:
         print(f"skipped: {missing}")
         return
-    curves, builds = {}, {}
-    for backend in dict.fromkeys(["dense", *options.backends]):
-        built(backend, 100)  # compiles
-        start = time.perf_counter()
-        index = built(backend, options.size)
-        builds[backend] = time.perf_counter() - start
-        if backend == "dense":
-            tenths = [hits.distances[-1] for hits in index.query_many(queries, k=K)]
-            curves[WHOLE_ROWS] = {None: (1, whole_rows(index, options.size, queries[:20]))}
-        if backend in APPROXIMATE:
-            curves[backend] = {effort: point(index, queries, tenths, effort=effort) for effort in EFFORTS}
-        else:
-            curves[backend] = {None: point(index, queries if backend == "dense" else queries[:30], tenths)}
-    report(curves, builds, options.size)
-    if options.backends == BACKENDS:
-        plot(curves, options.size)
+    plot(measure(BACKENDS, size, queries), size)
+    measure(("dense", "faiss-ivf"), 5 * size, queries)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_matrix
 from searchers import brute_force, build, search, walks
+from sklearn.metrics.pairwise import manhattan_distances
 
+from tswindex import topk
+from tswindex.measures import offsets_of
+from tswindex.rows import SparseRows
 from tswindex.search.dense import DenseSearcher
 from tswindex.search.faiss import FlatSearcher, HnswSearcher, IvfSearcher
 
@@ -73,6 +78,30 @@ def test_outliers_do_not_spoil_recall(kind, sparse):
     matrix = MATRIX[:2500].copy()
     matrix[::500] *= 1e100
     assert recall(search(kind, matrix, QUERIES, sparse=sparse)[0], brute_force(matrix, QUERIES)) >= 0.95
+
+
+@pytest.mark.parametrize("kind", APPROXIMATE)
+def test_wide_sparse_rows_of_unequal_length(kind, rng):
+    """Like documents on topics: long ones cancel most in a sketch, and must not crowd out the rest."""
+    count, width = 5400, 50_000
+    topics = rng.integers(0, width, (300, 2000))
+    words = [
+        np.unique(topics[row % 300, rng.zipf(1.2, rng.integers(20, 2000)) % 2000]) for row in range(count)
+    ]
+    values = np.concatenate([np.full(len(row), 1 / len(row)) for row in words])
+    matrix = csr_matrix((values, np.concatenate(words), offsets_of([*map(len, words)])), (count, width))
+
+    def rows(start, stop):
+        part = matrix[start:stop]
+        return SparseRows(part.indptr.astype(np.int64), part.indices, part.data, width)
+
+    def recheck(offsets, items, bounds):
+        found.extend(np.split(items, offsets[1:-1]))
+
+    found, searcher = [], kind(kind.build(count, rows, 1), count)
+    searcher.search(rows(0, 20), np.ones(count, bool), 0, topk.empty(20, 10, np.inf), recheck, 1)
+    assert max(map(len, found)) < 200
+    assert recall(found, manhattan_distances(matrix[:20], matrix).argsort()[:, :10]) >= 0.9
 
 
 @pytest.mark.parametrize("kind", ALL)

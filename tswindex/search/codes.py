@@ -27,6 +27,12 @@ _INFINITY = 0x7F800000
 _TILE = 16
 """So many blocks stay in the first cache while every query of a batch passes over them."""
 
+Coarse = tuple[Array, Array, Array, Array, Array, float]
+"""The `interleaved` codes, their excesses and errors, and the `coarse_ranges`."""
+
+Fine = tuple[Array, Array, float, float]
+"""The codes, their errors with the slacks, the fold's unit, and the grain."""
+
 
 def coarse_ranges(sums: Array) -> tuple[Array, Array, float]:
     """The low end of each column's range, and its step as a whole multiple (int8) of the returned grain."""
@@ -84,11 +90,10 @@ def fine_codes(sketches: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def scan(
-    blocks: Array, excesses: Array, errors: Array, steps: Array, queries: tuple[Array, Array, Array]
-) -> Array:
-    """The coarse bound, in grains, from each of the `coarse_codes` of some queries to every row."""
-    codes, query_excesses, query_errors = queries
+def scan(coarse: Coarse, sketches: Array, slacks: Array) -> Array:
+    """The coarse bound, in grains, from each of some queries to every row."""
+    blocks, excesses, errors, lows, steps, grain = coarse
+    codes, query_excesses, query_errors = coarse_codes(coarsen(sketches), slacks, lows, steps, grain)
     lower = np.empty((len(codes), len(excesses)), np.float32)
     for tile in range(0, len(blocks), _TILE):
         for query in range(len(codes)):
@@ -122,15 +127,13 @@ def _fine_distance(fine: Array, row: int, sketches: Array, query: int) -> float:
 
 @kernel
 def _cut(lower: Array, allowed: Array, most: int) -> float:
-    """A bound with `most` allowed rows within it, or a few more, found among the minima of classes of rows."""
-    minima = np.empty(-(-2 * most // BLOCK) * BLOCK, np.float32)
+    """A bound with `most` allowed rows within it, or a few more, from the minima of classes of rows."""
+    minima, flags = np.empty(-(-2 * most // BLOCK) * BLOCK, np.float32), allowed.view(np.uint8)
     never, whole, place = simd.splat(np.float32(np.inf)), len(allowed) - BLOCK + 1, 0
     for block in range(0, len(minima), BLOCK):
         simd.store(minima, block, never)
     for block in range(0, whole, BLOCK):
-        barred = simd.splat(np.uint32(1)) - simd.convert(
-            simd.load(allowed.view(np.uint8), block, BLOCK), np.uint32
-        )
+        barred = simd.splat(np.uint32(1)) - simd.convert(simd.load(flags, block, BLOCK), np.uint32)
         floor = simd.reinterpret(barred * simd.splat(np.uint32(_INFINITY)), np.float32)
         bounds = simd.maximum(simd.load(lower, block), floor)
         simd.store(minima, place, simd.minimum(bounds, simd.load(minima, place)))
@@ -142,7 +145,7 @@ def _cut(lower: Array, allowed: Array, most: int) -> float:
         for place in range(len(minima)):
             within += minima[place] <= value
         low, high = (low, middle) if within >= most else (middle, high)
-    return np.int32(high).view(np.float32)
+    return np.float64(np.int32(high).view(np.float32))
 
 
 @inlined
@@ -176,23 +179,22 @@ def _sort(bounds: Array, items: Array) -> None:
 @kernel
 def refine(
     lower: Array,
-    grain: float,
-    fine: Array,
-    errors: Array,
-    unit: float,
+    fine: Fine,
     sketches: Array,
     slacks: Array,
     allowed: Array,
     nearest: Array,
-    most: int,
+    first_round: bool,
 ) -> tuple[Array, Array, Array, bool]:
-    """Take from `lower` the rows within reach of each query's `nearest` so far, or about the `most` lowest.
+    """Take from `lower` the rows within reach of each query's `nearest` so far, at first just the lowest.
 
     Return those whose fine bound is too, as a `Recheck` takes them, and whether any may be left in `lower`.
     """
+    codes, errors, unit, grain = fine
+    most = 2 * nearest.shape[1] + 2 if first_round else len(allowed)
     room = len(lower) * len(allowed)
     offsets, items, bounds = np.zeros(len(lower) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
-    more, kept = False, 0
+    more, kept = False, offsets[0]
     for query in range(len(lower)):
         limit, first = nearest[query, 0] * topk.SLACK, kept
         reach = limit / unit / grain * (1 + 2.0**-22)
@@ -201,11 +203,11 @@ def refine(
         found = _within(lower, query, min(cut, reach), allowed, items, first)
         for entry in range(first, found):
             ahead = items[min(entry + 6, found - 1)]
-            for bucket in range(0, fine.shape[1], 32):
-                simd.prefetch(fine, ahead * fine.shape[1] + bucket)
+            for bucket in range(0, codes.shape[1], 32):
+                simd.prefetch(codes, ahead * codes.shape[1] + bucket)
             simd.prefetch(errors, ahead)
             row = items[entry]
-            bound = (_fine_distance(fine, row, sketches, query) - errors[row] - slacks[query]) * unit
+            bound = (_fine_distance(codes, row, sketches, query) - errors[row] - slacks[query]) * unit
             items[kept], bounds[kept], lower[query, row] = row, bound, np.nan
             kept += bound <= limit
         _sort(bounds[first:kept], items[first:kept])

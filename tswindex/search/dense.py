@@ -1,7 +1,6 @@
 """Exact search that scans 64 bytes a row, refines the rows that may be near, and rechecks the few left."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 
@@ -59,17 +58,20 @@ class DenseSearcher(Searcher):
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
         blocks = -(-count // BLOCK)
-        self._fine = stored(arrays, "fine", np.uint16, count, None)
-        self._fine_errors = stored(arrays, "fine_errors", np.float64, count)
-        self._fold = Fold(arrays, self._fine.shape[1])
-        self._coarse = stored(arrays, "coarse", np.uint8, blocks, BLOCK * COARSE)
-        self._excesses = stored(arrays, "excesses", np.float32, blocks * BLOCK)
-        self._errors = stored(arrays, "errors", np.float32, blocks * BLOCK)
-        self._lows = stored(arrays, "lows", np.float64, COARSE)
-        self._steps = stored(arrays, "steps", np.int8, COARSE)
-        self._grain = float(stored(arrays, "grain", np.float64, 1)[0])
-        check_range("steps", self._steps, 1, 127)
-        check_range("grain", arrays["grain"], 2.0**-40, 2.0**120)
+        fine = stored(arrays, "fine", np.uint16, count, None)
+        steps, grain = stored(arrays, "steps", np.int8, COARSE), stored(arrays, "grain", np.float64, 1)
+        check_range("steps", steps, 1, 127)
+        check_range("grain", grain, 2.0**-40, 2.0**120)
+        self._fold = Fold(arrays, fine.shape[1])
+        self._fine = fine, stored(arrays, "fine_errors", np.float64, count), self._fold.unit, grain.item()
+        self._coarse = (
+            stored(arrays, "coarse", np.uint8, blocks, BLOCK * COARSE),
+            stored(arrays, "excesses", np.float32, blocks * BLOCK),
+            stored(arrays, "errors", np.float32, blocks * BLOCK),
+            stored(arrays, "lows", np.float64, COARSE),
+            steps,
+            grain.item(),
+        )
         self._rows = stored(arrays, "rows", np.float64, None, None)
         if len(self._rows) not in (0, count):
             raise ValueError(f"{len(self._rows)} rows are kept, of {count}")
@@ -79,26 +81,23 @@ class DenseSearcher(Searcher):
     ) -> None:
         sketches, slacks = self._fold(queries)
         if len(self._rows):
-            recheck = partial(_recheck_kept, queries.dense(), self._rows, start, *top)
-        if len(slacks) <= _BATCH:
+            kept = queries.dense(), self._rows
+            _search_kept(self._coarse, self._fine, sketches, slacks, *kept, allowed, start, *top)
+        elif len(slacks) <= _BATCH:
             self._search(sketches, slacks, allowed, top[0], recheck)
-            return
-        for first in range(0, len(slacks), _BATCH):
-            batch = slice(first, first + _BATCH)
-            self._search(
-                sketches[batch], slacks[batch], allowed, top[0][batch], shifted(recheck, first, len(slacks))
-            )
+        else:
+            for first in range(0, len(slacks), _BATCH):
+                batch, own = slice(first, first + _BATCH), shifted(recheck, first, len(slacks))
+                self._search(sketches[batch], slacks[batch], allowed, top[0][batch], own)
 
     def _search(
         self, sketches: Array, slacks: Array, allowed: Array, nearest: Array, recheck: Recheck
     ) -> None:
         """Recheck the most promising rows, which gives a limit; then all the others that are within it."""
-        coded = codes.coarse_codes(codes.coarsen(sketches), slacks, self._lows, self._steps, self._grain)
-        lower = codes.scan(self._coarse, self._excesses, self._errors, self._steps, coded)
-        levels = lower, self._grain, self._fine, self._fine_errors, self._fold.unit
-        for most in (2 * nearest.shape[1] + 2, len(allowed)):
-            offsets, items, bounds, more = codes.refine(*levels, sketches, slacks, allowed, nearest, most)
-            recheck(offsets, items, bounds)
+        lower = codes.scan(self._coarse, sketches, slacks)
+        for first_round in (True, False):
+            *found, more = codes.refine(lower, self._fine, sketches, slacks, allowed, nearest, first_round)
+            recheck(*found)
             if not more:
                 return
 
@@ -122,18 +121,31 @@ def _distance(query: Array, row: Array) -> float:
 
 
 @kernel
-def _recheck_kept(
+def _search_kept(
+    coarse: codes.Coarse,
+    fine: codes.Fine,
+    sketches: Array,
+    slacks: Array,
     queries: Array,
     rows: Array,
+    allowed: Array,
     start: int,
     distances: Array,
     positions: Array,
-    offsets: Array,
-    items: Array,
-    bounds: Array,
 ) -> None:
+    """`DenseSearcher._search` in one call, with the exact distances taken from `rows`."""
     for query in range(len(queries)):
-        for entry in range(offsets[query], offsets[query + 1]):
-            if bounds[entry] <= distances[query, 0] * topk.SLACK:
-                distance = _distance(queries[query], rows[items[entry]])
-                topk.push(distances[query], positions[query], distance, start + items[entry])
+        sketch, slack, nearest = (
+            sketches[query : query + 1],
+            slacks[query : query + 1],
+            distances[query : query + 1],
+        )
+        lower = codes.scan(coarse, sketch, slack)
+        for turn in range(2):
+            _, items, bounds, more = codes.refine(lower, fine, sketch, slack, allowed, nearest, turn == 0)
+            for entry in range(len(items)):
+                if bounds[entry] <= nearest[0, 0] * topk.SLACK:
+                    distance = _distance(queries[query], rows[items[entry]])
+                    topk.push(nearest[0], positions[query], distance, start + items[entry])
+            if not more:
+                break
