@@ -162,7 +162,7 @@ def idf(corpus: Iterable[Any]) -> dict[str, float]:
     A word in n of the N documents gets 1 + ln((1 + N) / (1 + n)), divided by 1 + ln(1 + N), so that a word
     which the corpus lacks has the default weight of 1.
     """
-    if isinstance(corpus, str | bytes):
+    if isinstance(corpus, str | bytes | Mapping):
         raise TypeError(f"a batch of documents is expected, not one {type(corpus).__name__}")
     counts: Counter[str] = Counter()
     size = 0
@@ -191,7 +191,9 @@ def _checked(item: Any, position: int) -> Iterable[str]:
 
 def _weights_fault(weights: Mapping[Any, Any]) -> str | None:
     for word, weight in weights.items():
-        if not (isinstance(word, str) and isinstance(weight, float | Real) and 0 <= weight <= 1e308):
+        if not (
+            isinstance(word, str) and isinstance(weight, float | Real) and 0 <= cast(float, weight) <= 1e308
+        ):
             return f"the weight of {word!r} is {weight!r}; words must have finite weights >= 0"
     return None
 

@@ -15,11 +15,9 @@ from ..transport.ground import Ground
 from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
+from .coordinates import LARGEST
 from .space import Batch, Support
 from .weighted import WeightedSpace, tally
-
-MAX_COORDINATE = 1e150
-"""Squares of larger numbers could overflow."""
 
 
 class Histograms(WeightedSpace):
@@ -41,10 +39,10 @@ class Histograms(WeightedSpace):
             )
         points = np.array(points, np.float32 if points.dtype == np.float32 else np.float64, order="C")
         self.points = points = points.reshape(len(points), -1)
-        for row, axis in np.argwhere(~(np.abs(points) <= np.float64(MAX_COORDINATE)))[:1]:
+        for row, axis in np.argwhere(~(np.abs(points) <= np.float64(LARGEST)))[:1]:
             raise ValueError(
                 f"support[{row}, {axis}] is {points[row, axis]}; "
-                f"coordinates must be finite and at most {MAX_COORDINATE}"
+                f"coordinates must be finite and at most {LARGEST}"
             )
         self._bundle = Bundle({"points": points})
         self._shared: dict[str, Any] = {}

@@ -73,10 +73,10 @@ def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Ar
         for key in keys[:count]:
             if end == size or points[end - 1] != key >> 32:
                 points[end], weights[end], end = key >> 32, 0.0, end + 1
-            mass = masses[first + (key & 0xFFFFFFFF)] * scale if len(masses) else 1.0
-            weights[end - 1] += mass
-            total += mass
-        total = 1.0 if abs(total - 1) <= count * 2.0**-52 else total
+            weights[end - 1] += masses[first + (key & 0xFFFFFFFF)] * scale if len(masses) else 1.0
+        for entry in range(size, end):
+            total += weights[entry]
+        total = 1.0 if abs(total - 1) <= count * 2.0**-51 else total
         for entry in range(size, end):
             points[size], weights[size] = points[entry], weights[entry] / total
             size += weights[size] > 0

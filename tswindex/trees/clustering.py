@@ -10,6 +10,10 @@ from ..measures import Array
 MAX_FITTED = 1 << 16
 """A tree is fitted to a weighted sample of at most this many points."""
 
+_SHRINKAGE = 4
+"""k-means takes no more seeds once squared distances are this many times smaller than with one. So a level
+spans one scale, and a tight cluster is not cut up among others that are far from it."""
+
 
 class Rule(NamedTuple):
     """How to split a node."""
@@ -152,7 +156,7 @@ def _localise(points: Array, point: int, centre: Array, unit: float, local: Arra
 
 
 @summing
-def _squared(local: Array, i: int, centres: Array, j: int) -> float:
+def _squared(local: Array, i: int, centres: Array, j: int) -> np.float32:
     total = np.float32(0)
     for axis in range(local.shape[1]):
         gap = local[np.uint64(i), axis] - centres[np.uint64(j), axis]
@@ -193,6 +197,7 @@ def _seed(
 
     After a random one, each is the `farthest` from those before, or is drawn by mass · squared distance.
     """
+    enough = 0.0
     for i in range(size):
         gaps[i] = 4.0
     for j in range(k):
@@ -200,8 +205,10 @@ def _seed(
         for i in range(size):
             total += mass[i] * gaps[i]
             chosen = i if gaps[i] > gaps[chosen] else chosen
-        if total == 0:
+        if total <= enough:
             return j
+        if j == 1 and not farthest:
+            enough = total / _SHRINKAGE
         total *= draws[(node * len(seeds) + j) % len(draws)]
         for i in range(0 if farthest and j else size):
             total -= mass[i] * gaps[i]
@@ -228,9 +235,9 @@ def _average(
     for i in range(size):
         totals[labels[i]] += mass[i]
     for i in range(size):
-        j, share = np.uint64(labels[i]), np.float32(mass[i] / totals[labels[i]])
+        label, share = np.uint64(labels[i]), np.float32(mass[i] / totals[labels[i]])
         for axis in range(local.shape[1]):
-            centres[j, axis] += share * local[i, axis]
+            centres[label, axis] += share * local[i, axis]
 
 
 @kernel

@@ -9,7 +9,7 @@ from .clustering import Nodes, Rule
 from .family import Forest, ForestFamily, Placement
 from .routing import ClusterForest, grow_forest
 
-_DEPTH = 16
+_DEPTH = 24
 
 _FEW_POINTS = 2048
 """Trees on more points than this end at clusters of about six, not two: that halves their size."""
@@ -26,8 +26,8 @@ class HeightTrees(ForestFamily):
     """`slices` trees of k-means splits. The default for words, and for any points in many dimensions.
 
     A node's height h(v) is half the root mean square distance between two of its points, and its edge is
-    h(parent) − h(v). A point's own edge is h(v), plus any way that it lies outside the root, so the path between two points is about as long as
-    the typical distance in the smallest cluster that holds both.
+    h(parent) − h(v). A point's own edge is h(v), so the path between two points is the typical distance in
+    the smallest cluster that holds both. A point far outside the root has its distance to it as its edge.
     """
 
     slices: int = 4
@@ -36,8 +36,9 @@ class HeightTrees(ForestFamily):
     forest = ClusterForest
 
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
-        clusters, share = 2 ** min(points.shape[1], 4), 2 if len(points) <= _FEW_POINTS else 6
-        rule = Rule(_DEPTH, clusters, share, least=2, sample=1024, steps=5)
+        rule = Rule(
+            _DEPTH, clusters=16, share=2 if len(points) <= _FEW_POINTS else 6, least=2, sample=1024, steps=5
+        )
         return grow_forest(points, weights, rng, self.slices, rule, _heights)
 
 

@@ -12,6 +12,12 @@ from .clustering import Nodes, Rule, grow_tree
 from .family import Forest, Placement
 from .tree import Tree
 
+Routes = tuple[Array, Array, Array, Array, Array, Array]
+"""The roots; where each node's children start in the list that follows; codes; keys; and a table."""
+
+_SCALE, _KEY_SCALE, _REACH, _HEIGHT, _SLACK, _KEY_SQUARED = range(6)
+"""The columns of that table, which has a row for each node."""
+
 _BLOCK = 4096
 """The points that one thread places at a time."""
 
@@ -34,16 +40,16 @@ class ClusterForest(Forest):
         return dict(self._arrays)
 
     @cached_property
-    def _routes(self) -> tuple[Array, ...]:
-        """The arguments of `_descend`. They are only read when a point needs a place."""
+    def _routes(self) -> tuple[Array, Routes]:
+        """The origin, and the arrays for `_descend`. They are only read when a point needs a place."""
         arrays, parent = self._arrays, self.tree.parent
         origin, codes = arrays["origin"], arrays["codes"]
         keys, key_scales = arrays.get("keys", codes), arrays.get("key_scales", arrays["scales"])
-        table = [arrays["scales"], key_scales, arrays["reach"], arrays["height"], arrays["slack"]]
+        columns = [arrays["scales"], key_scales, arrays["reach"], arrays["height"], arrays["slack"]]
         if not (
             origin.ndim == 1
             and all(array.shape == (len(parent), len(origin)) for array in (codes, keys))
-            and all(array.shape == parent.shape for array in table)
+            and all(array.shape == parent.shape for array in columns)
             and codes.dtype == keys.dtype == np.int8
             and self.count
         ):
@@ -51,22 +57,20 @@ class ClusterForest(Forest):
         children = parent.argsort(kind="stable")
         starts = parent[children].searchsorted(np.arange(len(parent) + 1))
         lengths = np.einsum("ij,ij->i", keys, keys, dtype=np.int32) * key_scales**2
-        table = np.column_stack([*table, lengths]).astype(np.float64)
-        return np.array(origin, np.float64), self._roots, starts, children, codes, keys, table
+        table = np.column_stack([*columns, lengths]).astype(np.float64)
+        return np.array(origin, np.float64), (self._roots, starts, children, codes, keys, table)
 
     def place(self, points: Array) -> Placement:
-        routes = self._routes
-        if points.ndim != 2 or points.shape[1] != len(routes[0]):
+        origin, routes = self._routes
+        if points.ndim != 2 or points.shape[1] != len(origin):
             raise ValueError(
-                f"the points have shape {points.shape}; the trees were grown in {len(routes[0])} dimensions"
+                f"the points have shape {points.shape}; the trees were grown in {len(origin)} dimensions"
             )
         homes, leaves = np.empty((len(points), self.count), np.int32), np.zeros(len(points))
 
         def place_block(start: int) -> None:
             block = slice(start, start + _BLOCK)
-            _descend(
-                np.subtract(points[block], routes[0], order="C"), *routes[1:], homes[block], leaves[block]
-            )
+            _descend(np.subtract(points[block], origin, order="C"), routes, homes[block], leaves[block])
 
         list(spread(place_block, range(0, len(points), _BLOCK), 1 if len(points) <= _BLOCK else None))
         return Placement(homes, leaves)
@@ -100,7 +104,7 @@ def grow_forest(
 
 
 @summing
-def _product(vector: Array, codes: Array, node: int) -> float:
+def _product(vector: Array, codes: Array, node: int) -> np.float32:
     total = np.float32(0)
     for axis in range(len(vector)):
         total += vector[axis] * np.float32(codes[np.uint64(node), axis])
@@ -118,12 +122,9 @@ def _subtract(residual: Array, scale: float, codes: Array, node: int) -> float:
 
 
 @kernel
-def _descend(
-    points: Array, roots: Array, starts: Array, children: Array, codes: Array, keys: Array, table: Array,
-    homes: Array, leaves: Array,
-) -> None:  # fmt: skip
+def _descend(points: Array, routes: Routes, homes: Array, leaves: Array) -> None:
     """Place `points`, which are relative to the origin."""
-    axes = points.shape[1]
+    (roots, starts, children, codes, keys, table), axes = routes, points.shape[1]
     residual, direction = np.empty(axes), np.empty(axes, np.float32)
     for tree in range(len(roots)):
         for point in range(len(points)):
@@ -138,12 +139,13 @@ def _descend(
                 best, nearest = np.inf, children[starts[node]]
                 for at in range(starts[node], starts[node + 1]):
                     child = children[at]
-                    score = table[child, 5] - 2 * length * table[child, 1] * _product(direction, keys, child)
+                    product = length * table[child, _KEY_SCALE] * _product(direction, keys, child)
+                    score = table[child, _KEY_SQUARED] - 2 * product
                     if score < best:
                         best, nearest = score, child
-                closer = _subtract(residual, table[nearest, 0], codes, nearest)
-                if closer > table[nearest, 2]:
+                closer = _subtract(residual, table[nearest, _SCALE], codes, nearest)
+                if closer > table[nearest, _REACH]:
                     break
                 node, gap = nearest, closer
             homes[point, tree] = node
-            leaves[point] += max(table[node, 3], np.sqrt(gap) - table[node, 4]) / len(roots)
+            leaves[point] += max(table[node, _HEIGHT], np.sqrt(gap) - table[node, _SLACK]) / len(roots)
