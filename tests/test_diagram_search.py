@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from tswindex import topk
 from tswindex.measures import Measures
+from tswindex.transport.diagram_crowds import crowded_moves
 from tswindex.transport.diagrams import DiagramGround
 from tswindex.transport.ground import Pool
 from tswindex.transport.search import settle_rest, settle_seeds
@@ -119,6 +120,29 @@ def test_distances_and_plans_equal_an_assignment(rng, norm, order):
             assert np.array_equal(np.bincount(ends + 1, plan.masses, len(item.weights) + 1)[1:], item.weights)
         matrix = lengths(a.points[:, :2], b.points[:, :2], norm)
         assert plan.lengths == pytest.approx(matrix[plan.sources, plan.targets])
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("order", ORDERS)
+def test_crowded_layers_equal_an_assignment(rng, norm, order):
+    ground = DiagramGround(norm)
+    x, z = (
+        np.column_stack([np.zeros(n), rng.gamma(2, size=n)]).repeat(rng.integers(1, 3, n), 0)
+        for n in (190, 210)
+    )
+    expected = assignment(x, z, norm, order)
+    for scale, far in (1, 0), (1e-200, 0), (1e90, 0), (1, 1e9), (1e-150, 1e240):
+        a, b = (diagram(np.vstack([pairs, [(0, far)]]) * scale) for pairs in (x, z))
+        problem = a.points, a.weights, b.points, b.weights
+        assert far > 1e9 or crowded_moves(*problem, norm, order, INF)
+        distance, plan = ground.distance(a, b, order), ground.plan(a, b, order)
+        assert distance / scale == pytest.approx(expected, rel=1e-10)
+        assert plan.masses @ (plan.lengths / scale) ** order == pytest.approx(expected**order, rel=1e-9)
+        for ends, item in ((plan.sources, a), (plan.targets, b)):
+            assert np.array_equal(np.bincount(ends + 1, plan.masses)[1:], item.weights)
+        assert ground.within(*problem, order, distance * topk.SLACK) == distance
+        assert ground.within(*problem, order, distance / 2) == INF
+        assert ground.distance(a, a, order) == 0
 
 
 def test_distances_equal_gudhis(rng):

@@ -10,6 +10,7 @@ import numpy as np
 from ..jit import kernel
 from ..measures import Array
 from ..simd import greatest, load, maximum, splat, store, total
+from .costs import whole
 from .diagram_costs import slope
 from .sorting import descending
 
@@ -31,8 +32,8 @@ def sum_blocks(points: Array, weights: Array, offsets: Array, sums: Array, marks
         start, mark = offsets[item], 0
         persistences = np.empty(offsets[item + 1] - start)
         for i in range(len(persistences)):
-            layer = np.int64(points[start + i, 2])
-            mark += np.int64(weights[start + i]) * ((layer * 2654435761) ** 2 >> 24 | 1) if layer % 8 else 0
+            layer = whole(points[start + i, 2])
+            mark += whole(weights[start + i]) * ((layer * 2654435761) ** 2 >> 24 | 1) if layer % 8 else 0
             persistences[i] = 0.0 if layer % 8 else abs(points[start + i, 1] - points[start + i, 0])
         marks[item], rows = mark, descending(persistences)
         rank, taken, left, persistence = 0.0, 0, 0.0, 0.0

@@ -10,7 +10,7 @@ from ..jit import inlined, kernel
 from ..measures import Array
 from ..simd import prefetch
 from .codes import borrowing
-from .costs import power, root
+from .costs import power, root, whole
 from .diagram_bounds import BLOCKS, ENDS, SIZES
 from .diagram_costs import CAP, Metric, slope
 from .screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, screen
@@ -31,7 +31,7 @@ def screen_diagrams(
 ) -> None:  # fmt: skip
     """Raise the `bounds` on the distances from the query (z, b) to `items`. Their `sums` may be absent."""
     metric, (z, b), longest = (norm, order, 1 / limit), _most_persistent_first(z, b), 0
-    rows = np.int64(_ROWS)
+    rows = whole(_ROWS)
     centre = z[len(z) // 4, 0] if len(z) else 0.0
     m = _tabulate(z, b, centre, metric, aligned(rows, len(z) + 1))[0]
     query = aligned(rows, m + 1)
@@ -81,7 +81,7 @@ def _tabulate(
     norm, order, shrink = metric
     n, mass, moved, dropped, least = 0, 0.0, 0.0, 0.0, power(_NEGLIGIBLE, order) / len(points)
     for row in range(len(points)):
-        if np.int64(points[row, 2]) & 7:
+        if whole(points[row, 2]) & 7:
             continue
         toll = min(power(abs(points[row, 1] - points[row, 0]) * slope(norm) * shrink, order), CAP)
         if weights[row] * toll < least:

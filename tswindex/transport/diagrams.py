@@ -17,6 +17,7 @@ import numpy as np
 
 from ..measures import Array, Measures
 from .diagram_bounds import BLOCKS, scan_blocks, sum_blocks
+from .diagram_crowds import crowded_moves
 from .diagram_layers import finite_moves, layers, sorted_moves
 from .diagram_screen import screen_diagrams
 from .ground import Ground, Plan, Pool, Probe
@@ -24,7 +25,7 @@ from .interrupt import interruptibly
 from .screened import ScreenedProbe
 
 MAX_PAIRS = 400_000_000
-"""The most pairs of distinct finite points in one dimension. It bounds time: no matrix of them is held."""
+"""The most pairs of distinct finite points in one dimension. It bounds time, not memory."""
 
 _NO_SUMS = np.empty((0, BLOCKS), np.float32)
 
@@ -71,7 +72,8 @@ class DiagramGround(Ground):
     ) -> tuple[Array, float]:
         if layer % 8:
             return sorted_moves(x, a, z, b, layer % 8, order)
-        return interruptibly(len(x) * len(z), finite_moves, x, a, z, b, self.norm, order, limit)
+        problem = x, a, z, b, self.norm, order, limit
+        return crowded_moves(*problem) or interruptibly(len(x) * len(z), finite_moves, *problem)
 
     def probe(self, query: Measures, order: float) -> Probe:
         return _DiagramProbe(self, query, float(order))

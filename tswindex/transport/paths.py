@@ -6,17 +6,19 @@ At order 1 that is TW, in closed form. Since W_p ≥ W₁, it also bounds every 
 import numpy as np
 
 from .. import topk
-from ..jit import inlined, kernel
-from ..measures import Array, Measures, offsets_of
+from ..jit import inlined, kernel, summing
+from ..measures import Array, Measures
 from ..trees.tree import Tree, climb
-from .costs import check_order
+from .costs import check_order, power, whole
 from .ground import Ground, Plan, Pool, Probe
 from .solver import check_size, dual_bound, solve, solve_plan
 
 _Arrays = tuple[Array, Array, Array]
 
-_MARGIN = 2.0**-22
-"""The share of ‖a‖ + ‖b‖ that covers the rounding of stored masses to float32."""
+_MOST_GROUPS = 1024
+
+_LARGEST, _SMALLEST, _ROUNDING = 1e30, 1e-30, 2.0**-22
+"""Sums are clipped, and their differences lowered, so that float32 never raises a bound."""
 
 
 class PathGround(Ground):
@@ -52,11 +54,24 @@ class PathGround(Ground):
         return _PathProbe(self, query, order)
 
     def summarise(self, measures: Measures) -> dict[str, Array]:
-        """For each node, the items with mass below it and that mass; and each item's Σ length · mass."""
-        stored, scratch = (measures.points, measures.weights, measures.offsets), self.scratch()
-        starts = offsets_of(_count_postings(self.tree, scratch, stored))
-        items, masses, norms = _fill_postings(self.tree, scratch, stored, starts[:-1].copy(), starts[-1])
-        return {"starts": starts, "items": items, "masses": masses, "norms": norms}
+        """Each item's Σ length · mass over groups of edges. The ℓ1 distance between such rows is at most TW.
+
+        A group is a run of nodes, which tend to be related; the edges that carry most are alone in theirs.
+        """
+        size, count = len(self.tree[0]), len(measures.weights)
+        pooled = Measures(measures.points, measures.weights / len(measures), np.array([0, count]))
+        shares = np.sqrt(self.sums(pooled, np.arange(size))[0], dtype=np.float64).cumsum()
+        width = min(_MOST_GROUPS, 4 * count // len(measures))
+        groups = np.unique((shares * (width / (shares[-1] or 1))).astype(int), return_inverse=True)[1]
+        return {"groups": groups, "sums": self.sums(measures, groups)}
+
+    def sums(self, measures: Measures, groups: Array) -> Array:
+        """A float32 row for each item: its Σ length · mass over each of the ascending `groups` of nodes."""
+        sums = np.empty((len(measures), groups[-1] + 1), np.float32)
+        _sum_groups(
+            self.tree, self.scratch(), measures.points, measures.weights, measures.offsets, groups, sums
+        )
+        return sums
 
 
 def _costs(lengths: Array, order: float) -> tuple[Array, float]:
@@ -71,15 +86,8 @@ class _PathProbe(Probe):
         self.ground, self.query, self.order, self.scratch = ground, query, order, ground.scratch()
 
     def scan(self, pool: Pool, limit: float) -> tuple[Array, Array]:
-        postings = pool.summary["starts"], pool.summary["items"], pool.summary["masses"]
-        bounds = _lower_tree_distances(
-            self.ground.tree,
-            self.scratch,
-            self.query.points,
-            self.query.weights,
-            postings,
-            pool.summary["norms"],
-        )
+        own = self.ground.sums(self.query, pool.summary["groups"])[0]
+        bounds = _lower_distances(own, pool.summary["sums"])
         items = np.flatnonzero(pool.allowed & (bounds <= limit))
         return items, bounds[items]
 
@@ -99,9 +107,7 @@ class _PathProbe(Probe):
         if self.order == 1:
             return 2, _tree_distance(self.ground.tree, self.scratch, self.query.points, a, points, b)
         cost, unit = _costs(self.ground.lengths(self.query.points, points), self.order)
-        most = (
-            min(limit / unit, 2.0 ** min(1000 / self.order, 200)) ** self.order
-        )  # the cap is above any cost
+        most = power(limit / unit, self.order)
         if dual_bound(cost, a, b) > most:
             return 1, np.inf
         return 2, unit * solve(cost, a, b, most) ** (1 / self.order)
@@ -131,64 +137,40 @@ def _lift(parent: Array, seen: Array, mass: Array, node: int) -> float:
 def _tree_distance(tree: _Arrays, scratch: _Arrays, x: Array, a: Array, y: Array, b: Array) -> float:
     """Σ_e length_e · |a(below e) − b(below e)|, over only the edges that either has mass below."""
     (parent, length, _), (seen, trail, mass) = tree, scratch
-    size, total = _spread(tree, scratch, x, a, 1.0, 0), 0.0
+    size, total = _spread(tree, scratch, x, a, 1.0, whole(0)), 0.0
     for place in range(_spread(tree, scratch, y, b, -1.0, size) - 1, -1, -1):
         total += length[trail[place]] * abs(_lift(parent, seen, mass, trail[place]))
     return total
 
 
-@inlined
-def _spread_item(tree: _Arrays, scratch: _Arrays, stored: _Arrays, item: int) -> int:
-    points, weights, offsets = stored
-    start, stop = offsets[item], offsets[item + 1]
-    return _spread(tree, scratch, points[start:stop], weights[start:stop], 1.0, 0)
-
-
 @kernel
-def _count_postings(tree: _Arrays, scratch: _Arrays, stored: _Arrays) -> Array:
-    seen, trail, mass = scratch
-    counts = np.zeros(len(seen), np.int64)
-    for item in range(len(stored[2]) - 1):
-        for node in trail[: _spread_item(tree, scratch, stored, item)]:
-            counts[node] += 1
-            seen[node], mass[node] = False, 0.0
-    return counts
-
-
-@kernel
-def _fill_postings(tree: _Arrays, scratch: _Arrays, stored: _Arrays, ends: Array, total: int) -> _Arrays:
+def _sum_groups(
+    tree: _Arrays, scratch: _Arrays, points: Array, weights: Array, offsets: Array, groups: Array, sums: Array
+) -> None:
     (parent, length, _), (seen, trail, mass) = tree, scratch
-    items, masses, norms = (
-        np.empty(total, np.uint32),
-        np.empty(total, np.float32),
-        np.zeros(len(stored[2]) - 1),
-    )
-    for item in range(len(norms)):
-        for place in range(_spread_item(tree, scratch, stored, item) - 1, -1, -1):
+    row = np.zeros(sums.shape[1])
+    for item in range(len(sums)):
+        start, stop = offsets[item], offsets[item + 1]
+        size = _spread(tree, scratch, points[start:stop], weights[start:stop], 1.0, whole(0))
+        for place in range(size - 1, -1, -1):
             node = trail[place]
-            items[ends[node]], masses[ends[node]] = item, _lift(parent, seen, mass, node)
-            norms[item] += length[node] * masses[ends[node]]
-            ends[node] += 1
-    return items, masses, norms
+            row[groups[node]] += length[node] * _lift(parent, seen, mass, node)
+        for group in range(len(row)):
+            sums[item, group], row[group] = min(row[group], _LARGEST), 0.0
 
 
-@kernel
-def _lower_tree_distances(
-    tree: _Arrays, scratch: _Arrays, points: Array, weights: Array, postings: _Arrays, norms: Array
-) -> Array:
-    """For every item b, just under ‖a‖ + ‖b‖ − 2 Σ_e length_e · min(a(below e), b(below e))."""
-    (parent, length, _), (seen, trail, mass), (starts, items, masses) = tree, scratch, postings
-    shared, norm = np.zeros(len(norms)), 0.0
-    for place in range(_spread(tree, scratch, points, weights, 1.0, 0) - 1, -1, -1):
-        node = trail[place]
-        below, edge = _lift(parent, seen, mass, node), length[node]
-        norm += edge * below
-        holders, held = items[starts[node] : starts[node + 1]], masses[starts[node] : starts[node + 1]]
-        for entry in range(len(holders)):
-            shared[holders[entry]] += edge * min(below, held[entry])
-    for item in range(len(norms)):
-        shared[item] = max((norm + norms[item]) * (1 - _MARGIN) - 2 * shared[item], 0.0)
-    return shared
+@summing
+def _lower_distances(own: Array, sums: Array) -> Array:
+    """Just under the ℓ1 distance from `own` to each row of `sums`."""
+    bounds = np.empty(len(sums))
+    for item in range(len(sums)):
+        gaps = size = np.float32(0)
+        for group in range(len(own)):
+            gaps, size = gaps + abs(own[group] - sums[item, group]), size + own[group] + sums[item, group]
+        bounds[item] = max(
+            float(gaps) * (1 - _ROUNDING * len(own)) - float(size) * _ROUNDING - _SMALLEST, 0.0
+        )
+    return bounds
 
 
 @kernel

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..jit import inlined, kernel
 from ..measures import Array
+from .costs import whole
 from .duals import column_minima, tighten
 from .interrupt import interruptibly
 from .simplex import Basis, arc, greedy_basis, improve, set_potentials, two_sum
@@ -91,11 +92,11 @@ def _whole_masses(a: Array, b: Array) -> tuple[Array, float, float, int]:
     unit = math.ldexp(1.0, math.frexp(total)[1] - 61)
     excess, top_row, top_column = 0, m, 0
     for j in range(m):
-        mass[j] = max(1, np.int64(b[j] / unit))
+        mass[j] = max(1, whole(b[j] / unit))
         excess -= mass[j]
         top_column = j if mass[j] > mass[top_column] else top_column
     for i in range(m, m + n):
-        mass[i] = max(1, np.int64(a[i - m] / unit))
+        mass[i] = max(1, whole(a[i - m] / unit))
         excess += mass[i]
         top_row = i if mass[i] > mass[top_row] else top_row
     mass[top_column if excess > 0 else top_row] += abs(excess)
@@ -109,7 +110,7 @@ def _descend(cost: Array, basis: Basis, scale: float, a: Array, b: Array, limit:
     Gives the grid, or infinity if the optimum is above `limit`.
     """
     n, m = cost.shape
-    row, grid, pivots = np.int64(0), 0.0, n + m
+    row, grid, pivots = whole(0), 0.0, n + m
     largest = max(scale, set_potentials(cost, basis, grid, np.inf)[0], 1e-290)
     v = np.empty(m)
     while True:
