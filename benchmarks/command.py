@@ -50,9 +50,13 @@ def first_run(folder):
     first, second = (
         seconds(lambda: messages.append(run([*COMMAND, "demo"], env=fresh).stderr)) for _ in range(2)
     )
+    exact = seconds(run, [*COMMAND, "demo", "--exact"], env=fresh)
     said = "says so" if "Compiling" in messages[0] and "Compiling" not in messages[1] else "message is wrong"
     measured = f"{duration(first)}, {said}; the second run {duration(second)}"
-    return {"The very first `tswindex demo`": ("Under 20 s, and says that it is compiling", measured)}
+    return {
+        "The very first `tswindex demo`": ("Under 20 s, and says that it is compiling", measured),
+        "Then the first with `--exact`": ("", duration(exact)),
+    }
 
 
 def querying(index, folder):
@@ -61,7 +65,10 @@ def querying(index, folder):
     peer, sliced, exact = quickest([sys.executable, folder / "peer.py"], query, [*query, "--exact"])
     target = f"Within 2x of calling one cached numba function: {duration(peer)}"
     return {
-        "`tswindex query` on 20 Newsgroups": (target, f"{duration(sliced)}, {sliced / peer:.2f}x"),
+        "`tswindex query` on 20 Newsgroups, after those adds": (
+            target,
+            f"{duration(sliced)}, {sliced / peer:.2f}x",
+        ),
         "The same with `--exact`": ("", f"{duration(exact)}, {exact / peer:.2f}x"),
     }
 
@@ -88,7 +95,7 @@ def main():
         rows = starting() | first_run(folder)
         try:
             run([*COMMAND, "build", index, data_file("documents/20news.jsonl.gz")])
-            rows |= querying(index, folder) | adding(index)
+            rows |= adding(index) | querying(index, folder)
         except Unavailable as missing:
             print(f"Skipped: {missing}")
     columns = {

@@ -92,7 +92,7 @@ def test_answers_are_the_librarys(notes, ask):
         ("", "TSW", {}),
         ("--exact", "W1", exact),
         ("--order 2 -k 2", "W2", exact | {"order": 2, "k": 2}),
-        ("--candidates 2 -k 1", "W1", exact | {"candidates": 2, "k": 1}),
+        ("--candidates 2", "W1", exact | {"candidates": 2, "k": 2}),
         ("--exact --radius 0.5", "W1", exact | {"radius": 0.5}),
     ]:
         (answer,), hits = ask(f"kitten {line}"), index.query("kitten", **options)
@@ -144,12 +144,27 @@ def test_empty_documents_are_skipped_and_listed(run, ask):
     assert ask("storm --exact")[0]["hits"][0]["metadata"]["source"] == "lines.txt.gz, line 5"
 
 
+def test_a_terminal_is_not_flooded_with_skipped_lines(notes, run, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    said = run("add idx -", stdin="the\n" * 25).err
+    assert said.count("Skipped standard input") == 20
+    assert "Skipped 5 more" in said
+
+
 def test_settings_of_documents(run, ask):
     write("stop.txt", "cat\n\n")
     write("docs/one.md", "cat\ndog")
     run("build idx docs --vectors vectors.txt --stop-words stop.txt --no-normalize")
     (answer,) = ask("kitten --exact")
     assert (ids(answer), distances(answer)) == (["docs/one.md"], [pytest.approx(0.3)])
+
+
+def test_an_index_may_lie_in_the_folder_that_it_indexes(run):
+    write("docs/one.md", "cat")
+    run("build docs/idx docs --vectors vectors.txt")
+    run("add docs/idx docs --replace")
+    write("docs/picture.png", "\0")
+    assert "--glob" in run("add docs/idx docs --replace", status=1).err
 
 
 def test_add_replace_remove_and_compact(notes, run, ask):
@@ -212,6 +227,13 @@ def test_diagrams(run, ask):
     assert "diagonal" in run("query idx --file diagrams/a.pers --explain").out
 
 
+def test_a_query_that_is_infinitely_far_from_all(run):
+    run("build idx - --space diagrams", stdin="0 1\n")
+    result = run("query idx --file -", stdin="0 inf\n")
+    assert "No hits" in result.out
+    assert "infinitely far from standard input" in result.err
+
+
 def test_phylogeny(run, ask):
     write("tree.nwk", "((A:1,B:2):3,C:4);\n")
     write("otu.tsv", "# Constructed from biom file\n#OTU ID\ts1\ts2\nA\t1\t0\nB\t1\t1\nC\t0\t3\n")
@@ -251,6 +273,8 @@ def test_text_stays_text(run, ask):
         ("build new - --norm 1", "", "--norm needs --space diagrams"),
         ("build new - --space histograms", "", "needs --support"),
         ("build new - --space phylogeny", "", "needs --newick"),
+        ("build new x --space phylogeny --newick -", "(A,B:1)", "standard input: "),
+        ("build new x --space histograms --support -", "0\nnan", "standard input: "),
         ("build new - --idf", "", "reads the input twice"),
         ("build new - --space clouds --slices 3", "", "--slices needs --trees"),
         ("add idx - notes.csv", "cat", "notes.csv, line 2: has an id, unlike standard input, line 1"),

@@ -2,7 +2,7 @@
 
 import codecs
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -20,11 +20,20 @@ class _Parser(ArgumentParser):
         sys.exit(2)
 
 
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(parser.prog, version("tswindex"))
+        parser.exit()
+
+
 def parse(argv: Sequence[str]) -> Namespace:
     """The options, with the `command` to run and the `module` that has it."""
     parser = _Parser(
         "tswindex", description="Nearest distributions by tree-sliced or exact Wasserstein distance."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (module, summary, declare) in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

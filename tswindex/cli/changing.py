@@ -1,19 +1,22 @@
 """The subcommands that write an index: build, add, remove and compact."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, tee
+from itertools import tee
 from typing import Any
 
 from .. import storage
 from ..formats.files import FormatError, place
 from ..formats.records import Record
 from ..index import Index
-from .inputs import known_id, known_ids, placing_faults, records_of, stored_form
+from .inputs import known_id, known_ids, noting, placing_faults, records_of, stored_form
 from .output import snippet_of
 from .settings import chosen_space, chosen_trees
 from .terminal import counted, progress, say
+
+_SKIPPED_SHOWN = 20
 
 
 def build(options: Namespace) -> None:
@@ -65,26 +68,35 @@ def insert_records(index: Index, records: Iterable[Record], replace: bool = Fals
     first = next(records, None)
     if first is None:
         return 0
-    named, places = first.id is not None, []
-    before = index.copy()
-
-    def placed() -> Iterator[Record]:
-        for record in chain([first], records):
-            if (record.id is not None) != named:
-                fault = f"has {'no' if named else 'an'} id, unlike {first.where}"
-                raise FormatError(record.where, f"{fault}; give all items ids, or none")
-            places.append(record.where)
-            yield record
-
-    copies = tee(placed(), 2 + named)  # a copy that is never read would hold every record
+    named, before = first.id is not None, index.copy()
+    places: list[str] = []
+    copies = tee(
+        noting(_named_alike(first, records), places), 2 + named
+    )  # an unread copy would hold them all
     items, metadata = (record.item for record in copies[0]), map(_metadata, copies[1])
     ids = (stored_form(record.id, before) for record in copies[2] if record.id is not None) if named else None
     with placing_faults(places):
         inserted = index.insert(items, ids, metadata, replace=replace, on_empty="skip")
     skipped = [where for where, id in zip(places, inserted, strict=True) if id is None]
-    for where in skipped:
-        say(f"Skipped {where}: nothing in it can be indexed.")
+    _list_skipped(skipped)
     return len(places) - len(skipped)
+
+
+def _named_alike(first: Record, rest: Iterable[Record]) -> Iterator[Record]:
+    yield first
+    for record in rest:
+        if (record.id is None) != (first.id is None):
+            fault = f"has {'no' if record.id is None else 'an'} id, unlike {first.where}"
+            raise FormatError(record.where, f"{fault}; give all items ids, or none")
+        yield record
+
+
+def _list_skipped(places: list[str]) -> None:
+    shown = places[:_SKIPPED_SHOWN] if sys.stderr.isatty() else places
+    for where in shown:
+        say(f"Skipped {where}: nothing in it can be indexed.")
+    if more := len(places) - len(shown):
+        say(f"Skipped {more:,} more; all are listed when standard error is not a terminal.")
 
 
 def _metadata(record: Record) -> dict[str, Any] | None:

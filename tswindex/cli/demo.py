@@ -1,5 +1,6 @@
 """The demo subcommand: an index of docstrings, built in memory and asked a few questions."""
 
+import sys
 from argparse import Namespace
 
 from ..index import Index
@@ -11,10 +12,10 @@ from .searching import typed_queries, write_answers
 from .terminal import say
 
 _QUESTIONS = (
-    "delete a folder and everything in it",
+    "run a shell command and get its output",
     "break a long paragraph into lines",
     "number of processors in this computer",
-    "run a shell command and get its output",
+    "make a temporary folder",
 )
 _FILLERS = "anything can everything few how in into many much on some something what when where whether"
 """Questions are full of these words. Docstrings are not, so IDF would give them the most weight."""
@@ -28,3 +29,7 @@ def demo(options: Namespace) -> None:
     say(f"Indexed {len(index):,} docstrings of Python's standard library.")
     questions = typed_queries(options.texts or _QUESTIONS, "documents")
     write_answers(index, questions, options, k=options.k, distance="wasserstein" if options.exact else "tsw")
+    if not options.texts:
+        sys.stdout.flush()
+        say("")
+        say('Ask your own: tswindex demo "shuffle a list". Try --exact and --explain too.')

@@ -1,5 +1,7 @@
 """Running one subcommand, and turning whatever stops it into one line and an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -7,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .arguments import parse
-from .terminal import announcing_compilation, say
+from .terminal import Reported, announcing_compilation, say
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
@@ -15,13 +17,18 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIG
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or with those of the process, and give its exit status."""
     options = parse(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        _collect_less()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        for_programs = getattr(options, "output", "table") != "table"
+        sys.stdout.reconfigure(encoding="utf-8" if for_programs else None, errors="backslashreplace")
     try:
         run = getattr(import_module(f".{options.module}", __package__), options.command)
         with announcing_compilation():
             run(options)
-        sys.stdout.flush()
+        print(end="", flush=True)  # here, where a failure is still caught
+    except Reported:
+        return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
@@ -33,6 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"tswindex: {_cause(error)}")
         return 1
     return 0
+
+
+def _collect_less() -> None:
+    """Numba makes objects by the hundred thousand and keeps them, so looking for garbage only takes time."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _cause(error: Exception) -> str:

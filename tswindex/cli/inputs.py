@@ -21,6 +21,13 @@ def records_of(paths: Iterable[str], space: str, options: Namespace, **overrides
     return read_records(paths, space, Layout(**{k: v for k, v in given.items() if v is not None}))
 
 
+def noting(records: Iterable[Record], places: list[str]) -> Iterator[Record]:
+    """The same records, with the place of each added to `places`."""
+    for record in records:
+        places.append(record.where)
+        yield record
+
+
 @contextmanager
 def placing_faults(places: Sequence[str]) -> Iterator[None]:
     """Name a faulty item by the place that it was read from."""

@@ -14,7 +14,7 @@ from ..hits import Hits
 from ..index import Index
 from .inputs import known_id, known_ids, records_of
 from .output import WRITERS, Answer, Hit, snippet_of
-from .terminal import progress, say
+from .terminal import Reported, progress, say
 
 _PIECE = 128
 """Queries are searched this many at a time, so that a file of any length streams."""
@@ -29,7 +29,7 @@ def query(options: Namespace) -> None:
         index,
         _queries(index, options),
         options,
-        k=options.k or (10 if options.radius is None else None),
+        k=options.k or (min(10, options.candidates or 10) if options.radius is None else None),
         distance="wasserstein" if exact else "tsw",
         order=options.order,
         candidates=options.candidates,
@@ -53,16 +53,15 @@ def write_answers(index: Index, queries: Iterable[Record], options: Namespace, *
     """Search and write. A faulty query is named and the others are answered; the command then fails."""
     if options.explain and options.output == "csv":
         raise ValueError("--explain needs --output table or jsonl")
-    faults: list[FormatError] = []
+    faults: list[Record] = []
+    typed = "-" in getattr(options, "queries", ()) and sys.stdin.isatty()  # so answer each line at once
     answers = (
         _answer(index, record, hits, search, options.explain)
-        for record, hits in _searched(index, iter(queries), search, faults)
+        for record, hits in _searched(index, iter(queries), 1 if typed else _PIECE, search, faults)
     )
     WRITERS[options.output](answers if sys.stdout.isatty() else progress(answers, "Searching", "queries"))
-    for fault in faults[:-1]:
-        say(f"tswindex: {fault}")
     if faults:
-        raise faults[-1]
+        raise Reported
 
 
 def _queries(index: Index, options: Namespace) -> Iterator[Record]:
@@ -81,9 +80,9 @@ def _queries(index: Index, options: Namespace) -> Iterator[Record]:
 
 
 def _searched(
-    index: Index, queries: Iterator[Record], search: dict[str, Any], faults: list[FormatError]
+    index: Index, queries: Iterator[Record], size: int, search: dict[str, Any], faults: list[Record]
 ) -> Iterator[tuple[Record, Hits]]:
-    while piece := list(islice(queries, _PIECE)):
+    while piece := list(islice(queries, size)):
         while piece:
             try:
                 yield from zip(
@@ -91,11 +90,14 @@ def _searched(
                 )
                 break
             except ItemError as error:
-                faults.append(FormatError(piece.pop(error.position).where, error.reason))
+                faults.append(piece.pop(error.position))
+                say(f"tswindex: {faults[-1].where}: {error.reason}")
 
 
 def _answer(index: Index, query: Record, hits: Hits, search: dict[str, Any], explain: bool) -> Answer:
     order = search.get("order") or 1
+    if len(index) and not len(hits) and all(search.get(name) is None for name in ("radius", "only")):
+        say(f"Every item is infinitely far from {query.where}; see --infinite in 'tswindex build --help'.")
 
     def moves(id: int | str) -> list[dict[str, Any]]:
         return [move._asdict() for move in index.space.explain(query.item, index[id], order=order)]

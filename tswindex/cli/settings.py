@@ -2,17 +2,18 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import tswindex as tw
 
-from ..formats.files import read_text
+from ..formats.files import FormatError, place, read_text
 from ..formats.items import read_points
 from ..registry import FAMILIES, resolve
 from ..spaces.space import Space
 from ..trees.family import Family
-from .inputs import records_of
+from .inputs import noting, placing_faults, records_of
 from .terminal import progress
 
 
@@ -45,20 +46,30 @@ def _documents(options: Namespace, idf: bool = False, **settings: Any) -> Space:
         if not all(os.path.isfile(path) or os.path.isdir(path) for path in options.inputs):
             raise ValueError("--idf reads the input twice, so each input must be a file or a folder")
         records = progress(records_of(options.inputs, "documents", options), "Counting words", "items")
-        settings["weights"] = tw.idf(record.item for record in records)
+        places: list[str] = []
+        with placing_faults(places):
+            settings["weights"] = tw.idf(record.item for record in noting(records, places))
     return tw.Documents(**settings)
 
 
 def _histograms(options: Namespace, support: str | None = None) -> Space:
     if support is None:
         raise ValueError("--space histograms needs --support, a file with the point of each bin")
-    return tw.Histograms(read_points(support, options.encoding))
+    return _made_from(support, tw.Histograms, read_points(support, options.encoding))
 
 
 def _phylogeny(options: Namespace, newick: str | None = None) -> Space:
     if newick is None:
         raise ValueError("--space phylogeny needs --newick, a file with the tree")
-    return tw.Phylogeny(read_text(newick, options.encoding))
+    text = read_text(newick, options.encoding).strip().removesuffix(";")
+    return _made_from(newick, tw.Phylogeny, f"{text};")  # the semicolon tells Newick from a path
+
+
+def _made_from(path: str, kind: Callable[[Any], Space], content: Any) -> Space:
+    try:
+        return kind(content)
+    except ValueError as error:
+        raise FormatError(place(path), str(error)) from error
 
 
 _SPACES: dict[str, tuple[Any, tuple[str, ...]]] = {

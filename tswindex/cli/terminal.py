@@ -12,6 +12,10 @@ T = TypeVar("T")
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+class Reported(Exception):
+    """The command fails, for causes that it has already given."""
+
+
 def inert(text: str) -> str:
     """The text on one line, with whatever a terminal would act on spelled out: ESC becomes `\\x1b`."""
     return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

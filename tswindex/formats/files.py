@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from ..storage import is_index
+
 PathLike = str | os.PathLike[str]
 
 STANDARD_INPUT = "-"
@@ -89,10 +91,10 @@ def read_text(path: PathLike, encoding: str = ENCODING) -> str:
 
 
 def files_under(folder: PathLike, pattern: str = "*") -> list[str]:
-    """The files at any depth whose names match `pattern`, sorted, without hidden files and folders."""
+    """The files at any depth whose names match `pattern`, sorted, but no hidden ones and no saved index."""
     found = []
     for parent, folders, names in os.walk(folder, onerror=_raise):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        folders[:] = [name for name in folders if not (name.startswith(".") or is_index(Path(parent, name)))]
         found += [Path(parent, name) for name in fnmatch.filter(names, pattern) if not name.startswith(".")]
     return [path.as_posix() for path in sorted(found) if path.is_file()]
 

@@ -39,7 +39,11 @@ def read_records(paths: Iterable[str], space: str, layout: Layout) -> Iterator[R
                 name = "file"
             if name not in readers:
                 raise FormatError(place(file), f"{space} are read from {', '.join(readers)}, not from {name}")
-            yield from readers[name](file, layout)
+            try:
+                yield from readers[name](file, layout)
+            except FormatError as error:
+                where, cause = error.args
+                raise FormatError(where, cause + "; --glob chooses among a folder's files" * folder) from None
 
 
 def read_points(path: str, encoding: str) -> np.ndarray:
