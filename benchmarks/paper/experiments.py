@@ -146,7 +146,7 @@ def _show(results):
             legend[name] = ax.errorbar(seconds, 100 * scores.mean(), 100 * scores.std(), **style)
         ax.set(title=title, xscale="log", xlabel="seconds for the matrix", ylabel="accuracy (%)")
         ax.tick_params(which="minor", labelbottom=False)
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=len(legend), fontsize=8)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, fontsize=8)
     return figure
 
 

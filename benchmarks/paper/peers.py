@@ -3,21 +3,25 @@
 The matrices take minutes, so they are cached. Their times never are: each run measures a sample again.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from .. import harness
 
 NAMES = ("sliced", "scale-space", "weighted-Gaussian", "Fisher")
-BANDWIDTHS = (0.03, 0.1, 0.3, 1)
+BANDWIDTHS = (0.1, 0.3, 1, 3, 10)
 """Multiples of the median distance between two points, for cross-validation to choose among."""
 
 
 def matrices(name, set_name, diagrams):
     """The matrix for each bandwidth; the sliced kernel has none."""
-    widths = [None] if name == "sliced" else np.multiply(BANDWIDTHS, _scale(diagrams))
-    key = f"gudhi-{name}-{set_name}-{len(diagrams)}-{sum(map(len, diagrams))}"
-    return list(harness.cached(key, lambda: [matrix(name, diagrams, width) for width in widths]))
+    key, scale = f"gudhi-{name}-{set_name}-{len(diagrams)}-{sum(map(len, diagrams))}", _scale(diagrams)
+    return [
+        harness.cached(f"{key}-{width}", partial(matrix, name, diagrams, width * scale))
+        for width in ([1] if name == "sliced" else BANDWIDTHS)
+    ]
 
 
 def seconds(name, diagrams, sample):
