@@ -22,8 +22,14 @@ def _compiler(**options: Any) -> Callable[[F], F]:
 kernel = _compiler()
 """Serial, free of the GIL, cached on disk, with IEEE arithmetic."""
 
+borrowing = _compiler(_nrt=False)
+"""A kernel that neither makes nor returns an array, and so need not count references to any."""
+
 summing = _compiler(fastmath={"reassoc", "contract", "nsz"})
 """A kernel whose sums may be reordered, so that they vectorise. Infinities and NaN still behave."""
+
+borrowed_summing = _compiler(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
+"""Both of those."""
 
 inlined = _compiler(forceinline=True)
 """A small step of a hot loop, always inlined into its caller."""

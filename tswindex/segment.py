@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .embedding.embedding import Embedding
 from .errors import StorageError, reading
+from .lazy import lazy
 from .measures import Array, Measures, offsets_of
 from .records import Id, Records, from_json, to_json
 from .search.backends import searcher_type
@@ -50,7 +50,7 @@ class Segment:
         )
         return cls(count, backend, Bundle(arrays), Bundle(search))
 
-    @cached_property
+    @lazy
     def measures(self) -> Measures:
         with reading("the items of a segment"):
             points, weights, offsets = self.items["points"], self.items["weights"], self.items["offsets"]
@@ -64,17 +64,17 @@ class Segment:
                 self.source[0].check(measures, self.source[1])
             return measures
 
-    @cached_property
+    @lazy
     def searcher(self) -> Searcher:
         with reading("the search structure of a segment"):
             return searcher_type(self.backend)(self.search, self.count)
 
-    @cached_property
+    @lazy
     def groups(self) -> Array | None:
         with reading("the groups of a segment"):
             return self.items["groups"].reshape(self.count) if "groups" in self.items else None
 
-    @cached_property
+    @lazy
     def ids(self) -> list[Id]:
         with reading("the ids of a segment"):
             ids = json.loads(self.items["ids"].tobytes())
@@ -82,12 +82,12 @@ class Segment:
                 raise ValueError(f"{self.count} ids are expected")
             return ids
 
-    @cached_property
+    @lazy
     def places(self) -> dict[Id, int]:
         with reading("the ids of a segment"):
             return dict(zip(self.ids, range(self.count), strict=True))
 
-    @cached_property
+    @lazy
     def _metadata(self) -> tuple[Any, Any] | None:
         if "metadata" not in self.items:
             return None
@@ -112,7 +112,7 @@ class Segment:
                 f"the saved index is damaged, in the metadata of a segment: {error}"
             ) from error
 
-    @cached_property
+    @lazy
     def summary(self) -> dict[str, Array]:
         """Filled by the first exact search with what its ground distance derives from the measures."""
         return {}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import reading
+from .errors import StorageError, reading
 from .registry import FAMILIES, SPACES, resolve
 from .search.backends import BACKENDS
 from .segment import Run, Segment
@@ -50,6 +50,8 @@ def put_together(header: Mapping[str, Any], parts: Parts) -> State:
     def of(owner: str) -> Parts:
         return {name.partition(".")[2]: own for name, own in parts.items() if name.startswith(f"{owner}.")}
 
+    if "shards" in header:
+        raise StorageError("this index is sharded; open it with tswindex.dask.ShardedIndex.load")
     with reading("its settings or its trees"):
         space = resolve(SPACES[header["space"]]).load(header["settings"], of("space"))
         support, family = space.support(header["traits"], of("support")), _family(header, parts)
