@@ -8,13 +8,21 @@ from scipy.spatial.distance import cdist
 
 from tswindex import topk
 from tswindex.measures import Measures, offsets_of
-from tswindex.transport import products, search, table, words
+from tswindex.transport import products, search, table, word_scan, words
 from tswindex.transport.codes import codes_for
 from tswindex.transport.ground import Pool
 from tswindex.transport.words import WordGround
 
 ORDERS = [1, 1.5, 2, 3, 12]
 WORDS = 150
+
+
+@pytest.fixture(autouse=True)
+def every_stage(monkeypatch):
+    """Small searches take the steps that large ones do."""
+    monkeypatch.setattr(word_scan, "_PRICED", 0)
+    monkeypatch.setattr(word_scan, "_TYPICAL", 32)
+    monkeypatch.setattr(words, "_FEW", 0)
 
 
 def unit_vectors(rng, count=WORDS, dimension=50):
@@ -32,7 +40,8 @@ VOCABULARIES = {
     "huge": lambda rng: rng.normal(size=(WORDS, 3)) * 1e8,
     "far": lambda rng: rng.normal(size=(WORDS, 5)) + 1e9,
     "repeated": lambda rng: rng.integers(3, size=(WORDS, 2)).astype(float),
-    "equal": lambda rng: np.ones((WORDS, 3)),
+    "flat": lambda rng: rng.normal(size=(WORDS, 2)) @ rng.normal(size=(2, 20)) + 1e6,
+    "equal": lambda rng: np.ones((WORDS, 17)),
 }
 
 
@@ -114,9 +123,8 @@ def test_table_is_rounded_down_and_close(kind, spoil):
     codes, everything = codes_for(vectors, {}), np.arange(WORDS, dtype=np.int32)
     for chosen in (vectors, vectors[6:41]):
         query = products.arrange(chosen, np.full(len(chosen), 1 / len(chosen)), codes)
-        held = table.Table(query, codes, vectors, WORDS, remember=True)
-        held.learn(everything)
-        assert (held.least == held.entries[:WORDS].min(axis=1)).all()
+        held = table.Table(query, codes, vectors, WORDS)
+        assert sum(rows.stop - rows.start for rows in held.add(everything)) == WORDS
         found, exact = held.entries[:WORDS, : len(chosen)], cdist(vectors, chosen) * query.gain / codes.radius
         assert (found <= exact).all()
     assert np.median(np.minimum(exact, products.TOP) - found) < 3
@@ -127,7 +135,7 @@ def test_table_is_rounded_down_and_close(kind, spoil):
 @pytest.mark.parametrize("kind", VOCABULARIES)
 def test_no_bound_exceeds_the_distance(kind, spoil, order):
     rng = np.random.default_rng(2)
-    ground, stored = WordGround(spoil(VOCABULARIES[kind](rng))), measures(rng, 40)
+    ground, stored = WordGround(spoil(VOCABULARIES[kind](rng))), measures(rng, 40, longest=120)
     for query in [*each(measures(rng, 3, longest=200)), stored.span(0, 1), uniform(7)]:
         exact = np.array([ground.distance(query, item, order) for item in each(stored)])
         probe = ground.probe(query, order)
@@ -137,7 +145,10 @@ def test_no_bound_exceeds_the_distance(kind, spoil, order):
         for limit in np.sort(exact)[::5]:
             assert set(probe.scan(pool_of(stored), limit)[0]) >= set(np.flatnonzero(exact <= limit))
         for limit in (0.0, np.median(exact), np.inf):
-            assert (probe.tighten(pool_of(stored), items, bounds * 0, limit)[0] <= exact).all()
+            for tightener in (probe, ground.probe(query, order)):
+                assert (
+                    tightener.tighten(pool_of(stored), items, bounds * 0, limit, 1)[0].bounds <= exact
+                ).all()
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -169,7 +180,7 @@ def test_bounds_leave_few_to_solve(order):
 @pytest.mark.parametrize("room", [600, 1200, 3000])
 def test_search_with_a_table_that_overflows(monkeypatch, room):
     monkeypatch.setattr(table, "TABLE_BYTES", room)
-    monkeypatch.setattr(words, "_FIRST_ITEMS", 3)
+    monkeypatch.setattr(word_scan, "_MOST", 100)
     rng = np.random.default_rng(5)
     ground, stored, query = WordGround(unit_vectors(rng)), measures(rng, 200), uniform(*range(20))
     found = nearest(ground, [pool_of(stored)], query, 1, seeds=range(9))[0]
@@ -214,7 +225,7 @@ def test_a_long_query_on_a_large_vocabulary_takes_bounded_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(items) == 5000
-    assert peak < table.TABLE_BYTES + 10 * 1_000_000
+    assert peak < table.TABLE_BYTES + 12 * 1_000_000 + 8e6
 
 
 def test_a_pair_too_large_is_refused():

@@ -17,7 +17,8 @@ from ..measures import Array
 borrowing = _compiler(_nrt=False)
 """A kernel that neither makes nor returns an array, and so need not count references to any."""
 
-_summing = _compiler(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
+unordered = _compiler(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
+"""The same, with sums that may be reordered so that they vectorise."""
 
 STEP, SQUARE, TOTAL, ERROR = range(4)
 """The columns of `Codes.terms`: s, |x̂|², Σ c, and the error, which is 0 until the row is encoded."""
@@ -64,7 +65,7 @@ def _blank(rows: int, columns: int, dtype: type) -> Array:
     return np.ndarray((rows, columns), dtype, memory)
 
 
-@_summing
+@unordered
 def _quantise(vector: Array, centre: Array, scale: float, code: Array) -> tuple[float, float, float]:
     """Write the code c nearest to z = scale · (vector − centre). Gives Σ c, |c|² and |z − c|²."""
     total = square = loss = 0.0
@@ -89,9 +90,9 @@ def encode(vectors: Array, words: Array, codes: Codes) -> None:
             vector, bits, error = vectors[word], np.int32(0), np.inf
             for axis in range(len(centre)):  # a maximum vectorises only for integers
                 bits = max(bits, np.float32(abs(vector[axis] - centre[axis]) * scale).view(np.int32))
-            largest = np.int32(bits).view(np.float32)
+            largest = float(np.int32(bits).view(np.float32))
             if largest < _SPAN:
-                step = np.float32(max(largest, 1 / _SPAN) / levels)
+                step = np.float64(np.float32(max(largest, 1 / _SPAN) / levels))
                 total, square, loss = _quantise(vector, centre, scale / step, codes.values[word])
                 terms[STEP], terms[SQUARE], terms[TOTAL] = step, square * step * step * (1 - _ROUNDING), total
                 error = step * (np.sqrt(loss) + (1 + np.sqrt(square)) * _ROUNDING)

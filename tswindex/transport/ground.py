@@ -37,7 +37,7 @@ class Probe(ABC):
 
     @abstractmethod
     def scan(self, pool: Pool, limit: float) -> tuple[Array, Array]:
-        """The allowed items (int64) that cheap bounds cannot put beyond `limit`, and their bounds (float64)."""
+        """The allowed items (int64) that cheap bounds cannot put beyond `limit`, and those (float64)."""
 
     @abstractmethod
     def settle(

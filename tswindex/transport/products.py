@@ -45,10 +45,11 @@ def arrange(points: Array, weights: Array, codes: Codes) -> Query:
 
 @borrowing
 def fill(
-    query: Query, codes: Codes, words: Array, start: int, stop: int, entries: Array, sums: Array, least: Array
+    query: Query, codes: Codes, words: Array, start: int, stop: int, entries: Array, sums: Array
 ) -> None:
-    """Write rows `start` to `stop` of `entries`, for those `words`, and each word's `least` entry if there is
-    room for it. The words are encoded. They and the entries have two spare blocks; `sums` is scratch space.
+    """Write rows `start` to `stop` of `entries`, for those `words`, which are encoded.
+
+    Both arrays have two spare blocks, and `sums` is scratch space.
     """
     width = entries.shape[1]
     for row in range(stop, stop + 2 * BLOCK):
@@ -60,11 +61,6 @@ def fill(
             for at in range(BLOCK):
                 found = _entries(simd.load(sums, at * LANES), codes.terms[np.uint32(block[at])], query, tile)
                 simd.store(entries, (first + at) * width + tile * LANES, found)
-        for at in range(BLOCK if len(least) else 0):
-            lowest = simd.load(entries, (first + at) * width, LANES)
-            for tile in range(1, len(query.terms)):
-                lowest = simd.minimum(lowest, simd.load(entries, (first + at) * width + tile * LANES, LANES))
-            least[np.uint32(block[at])] = simd.least(lowest)
 
 
 @inlined

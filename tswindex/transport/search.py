@@ -13,7 +13,7 @@ _POINTS_A_CALL = 20_000
 """Compiled code returns after settling about this many stored points, so that Ctrl-C is heard."""
 
 _SPARE = 10
-"""The first k seeds and this many more are settled in every pool before the others, which then meet a limit."""
+"""The first k seeds and this many more are settled in every pool, and set a limit for the others."""
 
 
 def settle_seeds(

@@ -6,67 +6,56 @@ import numpy as np
 
 from ..measures import Array
 from .codes import Codes, borrowing, encode
-from .products import BLOCK, LANES, Query, fill
+from .products import BLOCK, LANES, TOP, Query, fill
 
 TABLE_BYTES = 1 << 25
 """The most that the rows take. The table is emptied when they fill it."""
 
-_RUN = 1 << 16
-"""However small the vocabulary, a scan looks up this many stored words at a time."""
+_RUN = 1 << 15
+"""However few its rows, a table looks up this many stored words at a time."""
 
 
 class Table:
-    """Room for the rows of about `size` words. With `remember`, that is the whole vocabulary."""
+    """Room for the rows of `size` words, or of as many as fit."""
 
-    def __init__(self, query: Query, codes: Codes, vectors: Array, size: int, remember: bool) -> None:
+    def __init__(self, query: Query, codes: Codes, vectors: Array, size: int) -> None:
         self.query, self.codes, self.vectors = query, codes, vectors
-        width = len(query.terms) * LANES
-        self.room = min(2 * size, TABLE_BYTES // (width + 8))
-        self.entries = np.empty((self.room + 2 * BLOCK, width), np.uint8)
-        self.least = np.zeros(size * remember, np.uint8)
-        """For each word, the least entry of its row, or 0 if it never had one."""
-        self.rows = np.empty(max(self.room, _RUN * remember), np.uint32)
+        self.width = len(query.terms) * LANES
+        self.unit = TOP / query.gain * codes.radius
+        """The distance that an entry of TOP stands for."""
+        self.room = min(2 * size, TABLE_BYTES // (self.width + 8))
+        self.entries = np.empty((self.room + 2 * BLOCK, self.width), np.uint8)
+        self.words = np.empty(len(self.entries), np.int32)
+        """The word of each row."""
+        self.rows = np.empty(max(self.room, _RUN), np.uint32)
         """The row of each word of the items that `cover` last gave, end to end."""
         self.taken = 0
-        self._words = np.empty(len(self.entries), np.int32)
         self._slots = np.zeros(1 << size.bit_length(), np.uint32)
         self._sums = np.empty(BLOCK * LANES, np.int32)
 
-    def cover(self, words: Array, offsets: Array, items: Array) -> Iterator[slice]:
-        """Runs of `items`, each while its words have rows. An item too long for the table is in none."""
+    def cover(self, words: Array, offsets: Array, items: Array) -> Iterator[tuple[slice, slice]]:
+        """Runs of `items`, each while its words have rows, and the rows that are new.
+
+        An item too long for the table is in no run.
+        """
         first = 0
         while first < len(items):
             filled = self.taken
-            count, self.taken = _reserve(
-                words, offsets, items[first:], self._slots, self._words, filled, self.rows
-            )
-            if self.taken > filled:
-                encode(self.vectors, self._words[filled : self.taken], self.codes)
-                fill(
-                    self.query,
-                    self.codes,
-                    self._words,
-                    filled,
-                    self.taken,
-                    self.entries,
-                    self._sums,
-                    self.least,
-                )
+            count, taken = _reserve(words, offsets, items[first:], self._slots, self.words, filled, self.rows)
+            if taken > filled:
+                encode(self.vectors, self.words[filled:taken], self.codes)
+                fill(self.query, self.codes, self.words, filled, taken, self.entries, self._sums)
+            self.taken = taken if count else 0
             if count:
-                yield slice(first, first + count)
-            elif filled:
-                self.taken = 0
-            else:
-                first += 1
-            first += count
+                yield slice(first, first + count), slice(filled, taken)
+            first += count or not filled
 
-    def learn(self, words: Array) -> None:
-        """Find the `least` entries of distinct `words`."""
-        if self.taken:
-            words = words[self.least[words] == 0]
-        offsets = np.append(np.arange(0, len(words), self.room // 4 + 1), len(words))
-        for _ in self.cover(words, offsets, np.arange(len(offsets) - 1)):
-            pass
+    def add(self, words: Array) -> Iterator[slice]:
+        """Give rows to any number of `words`, and yield the new rows while they last."""
+        step = self.room // 4 + 1
+        offsets = np.arange(0, len(words) + step, step)
+        offsets[-1] = len(words)
+        return (new for _, new in self.cover(words, offsets, np.arange(len(offsets) - 1)))
 
 
 @borrowing

@@ -10,27 +10,28 @@ import numpy as np
 from .. import simd
 from ..jit import inlined
 from ..measures import Array
-from .codes import borrowing
-from .products import LANES
-from .word_bounds import lowered
+from .codes import borrowing, unordered
+from .costs import power
+from .products import LANES, TOP
+from .word_bounds import costs_of
 
-_FAR = 1e3
-"""Above any useful dual. A lane with no mass has u = −_FAR, so that it never gives a minimum."""
+FAR = 1e3
+"""Above any useful dual. A lane with no mass has u = −FAR, so that it never gives a minimum."""
+
+DUST = 1e-10
+"""More than the cost of the mass that the solver takes for rounding. Costs lie between 0 and 1."""
 
 _ONE = 127 << 23
 """The bits of 1.0 in float32. Bits grow by 2²³ at each doubling, so they serve as a rough logarithm."""
 
-_SCHEDULE = ((0.02, 6), (0.008, 12), (0.004, 24))
-"""Runs of Sinkhorn's iterations: the step in cost that halves the kernel, as a share of the bound; the rounds."""
+_SCHEDULE = ((0.012, 4), (0.008, 8), (0.004, 16))
+"""Runs of Sinkhorn's iterations: the cost that halves the kernel, as a share of the bound; the rounds."""
 
 _MOMENTUM = 0.75
 """Each iteration goes on by this share of the step before it."""
 
-_SMALL = 64
-"""A pair with fewer costs than this is as quickly solved as given to Sinkhorn's iterations."""
-
-LINES = 7
-"""`dual` takes scratch space for this many rows, and two matrices."""
+LINES = 5
+"""`dual` takes scratch space for this many rows, and a matrix."""
 
 
 @inlined
@@ -38,47 +39,53 @@ def _all(value: float) -> Any:
     return simd.splat(np.float32(value))
 
 
+@inlined
+def _lowered(total: float, size: float) -> float:
+    """`total`, less what float32 can add to terms whose magnitudes sum to `size`, and less the cost of the
+    mass that the solver takes for rounding.
+    """
+    return max(total - size * 2.0**-20 - DUST, 0.0)
+
+
+@borrowing
+def nearest_bound(entries: Array, rows: Array, costs: Array, a: Array, nearest: Array) -> float:
+    """Σ a_i min_j C_ij, from the bytes alone. `nearest` is scratch space for one vector."""
+    width, total = entries.shape[1], 0.0
+    for lane in range(0, len(a), simd.BYTES):
+        least = simd.splat(np.uint8(TOP))
+        for row in rows:
+            least = simd.minimum(least, simd.load(entries, row * width + lane))
+        simd.store(nearest, 0, least)
+        for i in range(min(simd.BYTES, len(a) - lane)):
+            total += a[np.uint64(lane + i)] * costs[nearest[i]]
+    return _lowered(total, total)
+
+
+@borrowing
+def gather(entries: Array, rows: Array, costs: Array, order: float, cost: Array) -> None:
+    """Write the `cost` matrix of some `rows`."""
+    width = entries.shape[1]
+    for j in range(len(rows)):
+        for at in range(0, width, LANES):
+            found = costs_of(simd.load(entries, rows[j] * width + at, LANES), costs, order)
+            simd.store(cost, j * width + at, found)
+
+
 @borrowing
 def dual(
-    entries: Array,
-    rows: Array,
-    costs: Array,
-    order: float,
-    a: Array,
-    b: Array,
-    cap: float,
-    work: Array,
-    v: Array,
+    cost: Array, order: float, a: Array, b: Array, cap: float, iterate: bool, u: Array, v: Array, work: Array
 ) -> tuple[float, int]:
     """The best bound, or the first above `cap`, and 1 if it took Sinkhorn's iterations. Leaves a rough `v`.
 
-    The two-step dual makes v as large as u = 0 allows and then u as large as v allows, and the reverse.
-    Sinkhorn's iterations then propose a better u. However rough, it is made feasible likewise.
+    The two-step dual makes v as large as the given `u` allows, and then u as large as v allows.
+    If `iterate`, Sinkhorn's iterations then propose a better u. However rough, it is made feasible likewise.
     """
-    width, size = entries.shape[1], len(b) * entries.shape[1]
-    mass, ceiling, u, other = (
-        work[:width],
-        work[width : 2 * width],
-        work[2 * width : 3 * width],
-        work[3 * width : 4 * width],
-    )
-    cost, spare = work[4 * width : 4 * width + size], work[4 * width + size :]
-    for i in range(width):
+    mass, ceiling, spare = work[: len(u)], work[len(u) : 2 * len(u)], work[2 * len(u) :]
+    for i in range(len(u)):
         mass[i] = a[i] if i < len(a) else 0
-        ceiling[i] = other[i] = _FAR if mass[i] > 0 else -_FAR
-        u[i] = min(ceiling[i], 0)
-    for j in range(len(b)):
-        for at in range(0, width + simd.BYTES - LANES, simd.BYTES):
-            simd.prefetch(entries, rows[j] * width + at)
-    for j in range(len(b)):
-        for at in range(0, width, LANES):
-            found = _costs(simd.load(entries, rows[j] * width + at, LANES), costs, order)
-            simd.store(cost, j * width + at, found)
-            simd.store(other, at, simd.minimum(simd.load(other, at), found))
-    best = _ascend(cost, a, b, ceiling, other, v, spare)
-    if best <= cap:
-        best = max(best, _ascend(cost, a, b, ceiling, u, v, spare))
-    if best > cap or best == 0 or len(a) * len(b) < _SMALL:
+        ceiling[i] = FAR if mass[i] > 0 else -FAR
+    best = _ascend(cost, a, b, ceiling, u, v, spare)
+    if best > cap or best == 0 or not iterate:
         return best, 0
     for blur, rounds in _SCHEDULE:
         _sinkhorn(cost, mass, b, u, v, best * blur * order, rounds, spare)
@@ -89,15 +96,6 @@ def dual(
     return best, 1
 
 
-@inlined
-def _costs(levels: Any, costs: Array, order: float) -> Any:
-    """The costs of a vector of entries."""
-    if order != 1 and order != 2:
-        return simd.lookup(costs, levels)
-    found = simd.convert(levels, np.float32)
-    return (found * found if order == 2 else found) * simd.splat(costs[1])
-
-
 @borrowing
 def _ascend(cost: Array, a: Array, b: Array, ceiling: Array, u: Array, v: Array, spare: Array) -> float:
     """Set v_j = min_i (C_ij − u_i), then u_i = min(ceiling_i, min_j (C_ij − v_j)), and give a·u + b·v."""
@@ -106,7 +104,7 @@ def _ascend(cost: Array, a: Array, b: Array, ceiling: Array, u: Array, v: Array,
         simd.store(spare, at, simd.load(ceiling, at))
     for pair in range(0, len(b), 2):
         j, k = pair, min(pair + 1, len(b) - 1)
-        one = two = _all(_FAR)
+        one = two = _all(FAR)
         for at in range(0, width, LANES):
             one = simd.minimum(one, simd.load(cost, j * width + at) - simd.load(u, at))
             two = simd.minimum(two, simd.load(cost, k * width + at) - simd.load(u, at))
@@ -120,7 +118,35 @@ def _ascend(cost: Array, a: Array, b: Array, ceiling: Array, u: Array, v: Array,
         total, size = total + a[i] * u[i], size + a[i] * abs(u[i])
     for j in range(len(b)):
         total, size = total + b[j] * v[j], size + b[j] * abs(v[j])
-    return lowered(total, size)
+    return _lowered(total, size)
+
+
+@unordered
+def _squared_distance(x: Array, y: Array) -> float:
+    total = 0.0
+    for axis in range(len(x)):
+        gap = np.float64(x[axis]) - np.float64(y[axis])
+        total += gap * gap
+    return total
+
+
+@borrowing
+def sharpen(cost: Array, j: int, u: Array, points: Array, vector: Array, unit: float, order: float) -> None:
+    """Put true costs into row j, the word at `vector`, in the few places that decide min_i (C_ij − u_i)."""
+    width, lowest = len(u), _all(FAR * 2)
+    for at in range(0, width, LANES):
+        lowest = simd.minimum(lowest, simd.load(cost, j * width + at) - simd.load(u, at))
+    bar, best = simd.least(lowest), np.float32(FAR)
+    for _ in range(2):  # the least entry first, then those that are now below it
+        for at in range(0, width, LANES):
+            close = simd.at_most(simd.load(cost, j * width + at) - simd.load(u, at), simd.splat(bar))
+            while close:
+                i = min(at + simd.trailing_zeros(close), len(points) - 1)
+                close &= close - np.uint64(1)
+                true = power(min(np.sqrt(_squared_distance(points[i], vector)) / unit, 1.0), order)
+                cost[j * width + i] = true * (true > 1e-30)
+                best = min(best, cost[j * width + i] - u[i])
+        bar = best - np.float32(1e-6)
 
 
 @inlined

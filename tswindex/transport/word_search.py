@@ -1,72 +1,116 @@
 """The compiled steps that settle items on a vocabulary: cancel shared mass, bound by duals, solve."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from .. import topk
+from .. import simd, topk
 from ..jit import kernel
 from ..measures import Array
 from .codes import borrowing
 from .costs import cost_matrix, power, root
+from .products import LANES, TOP
 from .solver import MAX_COSTS, solve_from
-from .word_duals import dual
+from .word_duals import FAR, LINES, dual, gather, nearest_bound, sharpen
 
 STAGES = ("nearest word", "two-step dual", "Sinkhorn dual", "stopped early", "solved")
 _DUAL, _STOPPED, _SOLVED = 1, 3, 4
 
-Items = tuple[Array, Array, Array]
-"""The points, weights and offsets of `Measures`."""
+_ITERATED = 64
+"""A pair with fewer costs than this is as quickly solved as given to Sinkhorn's iterations."""
+
+_SHARPENED = 16
+"""With fewer words a side than this, or fewer dimensions, all true costs take little longer than a few."""
+
+Asked = tuple[Array, Array, Array, float]
+"""The words, weights and vectors of a query, and the order."""
+
+Stored = tuple[Array, Array, Array, Array]
+"""The words, weights and offsets of some measures, and the vectors of the vocabulary."""
+
+
+class Known(NamedTuple):
+    """What is known of some items."""
+
+    items: Array
+    bounds: Array
+    stages: Array
+    """The stage that gave each bound."""
+    places: Array
+    guesses: Array
+    """From each item's place on, rough float32 duals of those of its words that move."""
 
 
 @borrowing
-def _cancel(ours: Array, a: Array, theirs: Array, b: Array, order: float, left: Array, right: Array) -> None:
-    """Write the weights that have to move. At order 1, and only then, mass on a shared word may stay there."""
+def _surplus(ours: Array, a: Array, theirs: Array, b: Array, left: Array, right: Array, twins: Array) -> None:
+    """Write what each side has more of than the other, and the place in `ours` of each of `theirs`, or −1."""
     for i in range(len(a)):
         left[i] = a[i]
     for j in range(len(b)):
-        right[j] = b[j]
+        right[j], twins[j] = b[j], -1
     i = j = 0
-    while order == 1 and i < len(a) and j < len(b):
-        one, other = ours[i], theirs[j]
+    while i < len(ours) and j < len(theirs):
+        one, other = ours[np.uint64(i)], theirs[np.uint64(j)]
         if one == other:
-            left[i], right[j] = max(a[i] - b[j], 0.0), max(b[j] - a[i], 0.0)
+            left[i], right[j], twins[j] = max(a[i] - b[j], 0.0), max(b[j] - a[i], 0.0), i
         i += one <= other
         j += one >= other
 
 
-@borrowing
-def tighten(
-    entries: Array, rows: Array, costs: Array, order: float, unit: float, ours: Array, a: Array, stored: Items,
-    items: Array, limit: float, work: Array, moving: Array, bounds: Array, stages: Array, places: Array,
-    guesses: Array,
-) -> None:  # fmt: skip
-    """Raise the `bounds` of `items`, and write the `stages` that did so. Uses up `rows`.
+def scratch(longest: int, width: int) -> Array:
+    """The space that `tighten` works in."""
+    return simd.aligned((2 * longest + LINES + 1) * width, np.float32)
 
-    From its place on, `guesses` gets rough duals of an item's words that move. A cost of 1 is a distance of `unit`.
+
+@kernel
+def tighten(
+    asked: Asked, stored: Stored, known: Known, start: int, stop: int, limit: float,
+    entries: Array, rows: Array, owners: Array, costs: Array, prices: Array, unit: float, work: Array,
+) -> None:  # fmt: skip
+    """Improve what is `known` from `start` to `stop`, given those items' `rows` of a table, which it uses up.
+
+    At order 1, and only then, mass on a shared word may stay there. At other orders that is a first guess.
     """
-    words, weights, offsets = stored
-    left, right, first = moving[: len(a)], moving[len(a) :], 0
-    for at in range(len(items)):
-        start, stop = offsets[items[at]], offsets[items[at] + 1]
-        _cancel(ours, a, words[start:stop], weights[start:stop], order, left, right)
-        size = 0
-        for j in range(stop - start):
-            right[size], rows[first + size] = right[j], rows[first + j]
-            size += right[j] > 0
-        bound, sharp = dual(
-            entries,
-            rows[first:],
-            costs,
-            order,
-            left,
-            right[:size],
-            power(limit / unit, order),
-            work,
-            guesses[places[at] :],
-        )
+    (ours, a, points, order), (words, weights, offsets, vectors) = asked, stored
+    width, depth, cap = entries.shape[1], points.shape[1], power(limit / unit, order)
+    longest = (len(work) // width - LINES - 1) // 2
+    u, cost, spare = work[:width], work[width : (longest + 1) * width], work[(longest + 1) * width :]
+    left, right, twins = np.empty(len(a)), np.empty(longest), np.empty(longest, np.int64)
+    nearest, first = np.empty(simd.BYTES, np.uint8), 0
+    for at in range(start, stop):
+        span = slice(offsets[known.items[at]], offsets[known.items[at] + 1])
+        b, v, size = weights[span], known.guesses[known.places[at] :], 0
+        own, first = rows[first : first + len(b)], first + len(b)
+        for row in own:
+            simd.prefetch(entries, row * width)
+        _surplus(ours, a, words[span], b, left, right, twins)
+        for j in range(len(b)):
+            if twins[j] >= 0:
+                entries[own[j], twins[j]] = TOP  # a surplus cannot stay on its word
+            right[size], own[size] = right[j], own[j]
+            size += right[j] > 0 or order != 1
+        bound, stage = nearest_bound(entries, own[:size], costs, left, nearest), 0
+        if bound <= cap:
+            gather(entries, own[:size], costs, order, cost)
+            for j in range(size if order != 1 else 0):
+                if twins[j] >= 0:
+                    cost[j * width + twins[j]] = 0
+            for i in range(width):
+                u[i] = -prices[i] if i < len(a) and left[i] > 0 else -FAR
+            give, take = (left, right[:size]) if order == 1 else (a, b)
+            for sharp in range(2):
+                iterate = not sharp and size * len(a) >= _ITERATED
+                found, used = dual(cost, order, give, take, cap, iterate, u, v, spare)
+                bound, stage = max(bound, found), max(stage, _DUAL + used)
+                if sharp or bound > cap or min(size, len(a), depth) < _SHARPENED:
+                    break
+                for j in range(size):
+                    for axis in range(0, depth, LANES):
+                        simd.prefetch(vectors, owners[own[min(j + 2, size - 1)]] * depth + axis)
+                    sharpen(cost, j, u, points, vectors[owners[own[j]]], unit, order)
         bound = unit * root(bound, order)
-        if bound > bounds[at]:
-            bounds[at], stages[at] = bound, _DUAL + sharp
-        first += stop - start
+        if bound > known.bounds[at]:
+            known.bounds[at], known.stages[at] = bound, stage
 
 
 @kernel
@@ -83,40 +127,41 @@ def _moving(vectors: Array, rows: Array, weights: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def problem(
-    points: Array, ours: Array, a: Array, vectors: Array, theirs: Array, rows: Array, b: Array, order: float
-) -> tuple[Array, Array, Array, Array]:
-    """The points and weights that move from the words `ours`, at `points`, to `theirs`, at `vectors[rows]`."""
+def problem(asked: Asked, theirs: Array, b: Array, vectors: Array, rows: Array) -> tuple[Array, ...]:
+    """The points and weights that have to move, on the query's side and on that of `vectors[rows]`."""
+    ours, a, points, order = asked
     left, right, sources = np.empty(len(a)), np.empty(len(b)), np.empty(len(a), np.int32)
     for i in range(len(a)):
         sources[i] = i
-    _cancel(ours, a, theirs, b, order, left, right)
+    _surplus(ours if order == 1 else ours[:0], a, theirs, b, left, right, np.empty(len(b), np.int64))
     return _moving(points, sources, left) + _moving(vectors, rows, right)
 
 
 @kernel
 def settle(
-    points: Array, ours: Array, a: Array, vectors: Array, order: float, stored: Items, first: int, items: Array,
-    bounds: Array, stages: Array, places: Array, guesses: Array, scale: float, turns: Array, top: tuple[Array, Array], counts: Array,
+    asked: Asked, stored: Stored, known: Known, scale: float, turns: Array,
+    first: int, top: tuple[Array, Array], counts: Array,
 ) -> int:  # fmt: skip
-    """Solve `items` in `turns`, unless their bounds rule them out. Gives the size of one too large, or 0."""
-    words, weights, offsets = stored
+    """Solve items in `turns`, unless their bounds rule them out. Gives the size of one too large, or 0.
+
+    In the guesses, a cost of 1 is a distance of `scale`. Item 0 has the position `first`.
+    """
+    (ours, _, _, order), (words, weights, offsets, vectors) = asked, stored
     for at in turns:
-        limit, stage = top[0][0] * topk.SLACK, stages[at]
-        if bounds[at] <= limit:
-            span = slice(offsets[items[at]], offsets[items[at] + 1])
-            if len(a) * len(words[span]) > MAX_COSTS:
-                return len(words[span])
-            x, left, y, right = problem(
-                points, ours, a, vectors, words[span], words[span], weights[span], order
-            )
+        item, limit, stage = known.items[at], top[0][0] * topk.SLACK, known.stages[at]
+        if known.bounds[at] <= limit:
+            theirs = words[offsets[item] : offsets[item + 1]]
+            b = weights[offsets[item] : offsets[item + 1]]
+            if len(ours) * len(theirs) > MAX_COSTS:
+                return len(theirs)
+            x, left, y, right = problem(asked, theirs, b, vectors, theirs)
             cost, unit = cost_matrix(x, y, order)
             v, factor = np.empty(len(y)), min(power(scale / unit, order), 1e290)
             for j in range(len(y)):
-                guess = guesses[places[at] + j]
-                v[j] = guess * factor if abs(guess) < 1e3 else 0.0
+                guess = known.guesses[known.places[at] + j]
+                v[j] = guess * factor if abs(guess) < FAR else 0.0
             found = unit * root(solve_from(cost, left, right, power(limit / unit, order), v)[0], order)
-            topk.push(top[0], top[1], found, first + items[at])
+            topk.push(top[0], top[1], found, first + item)
             stage = _SOLVED if found < np.inf else _STOPPED
         counts[stage] += 1
     return 0
