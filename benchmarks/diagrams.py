@@ -13,13 +13,14 @@ import tswindex as tw
 
 from . import diagram_sets, harness, large_sets
 
-K, CANDIDATES, RANKS = 10, 100, 20
+K, CANDIDATES = 10, 100
 SETS = {  # the title, the queries of a split, the splits, the target recall
     "mpeg7": ("MPEG-7", 140, 5, 0.75),
     "mnist": ("MNIST", 500, 1, 0.75),
     "shrec14": ("SHREC14", 30, 5, 0.75),
     "proteins": ("Proteins", 111, 3, 0.75),
-    "orbit": ("Orbit", 200, 1, 0.65),
+    "orbit": ("Orbit", 100, 1, 0.65),
+    "orbit100": ("Orbit, 100 points", 100, 1, 0.65),
 }
 FIGURE_4 = {"mpeg7": 5, "orbit": 10}
 TREES = {"chains (the default)": None, "the paper's partition trees": tw.PartitionTrees(slices=12, depth=6)}
@@ -34,13 +35,13 @@ def built(items, trees=None):
 
 
 def true_ranks(index, queries):
-    """For each query and item, 1 + how many items are nearer; `RANKS` + 1 if that is more."""
-    ranks = np.full((len(queries), len(index)), RANKS + 1, np.int8)
+    """For each query and item, 1 + how many items are nearer; `K` + 1 if that is more."""
+    ranks = np.full((len(queries), len(index)), K + 1, np.int8)
     for row, query in zip(ranks, queries, strict=True):
-        hits = index.query(query, 2 * RANKS, distance="wasserstein")
-        if len(hits) == 2 * RANKS and hits.distances[-1] <= hits.distances[RANKS - 1] * (1 + 1e-9):
+        hits = index.query(query, K + 1, distance="wasserstein")
+        if len(hits) == K + 1 and hits.distances[-1] <= hits.distances[K - 1] * (1 + 1e-9):
             hits = index.query_radius(query, hits.distances[-1] * (1 + 1e-9), distance="wasserstein")
-        row[hits.ids] = np.minimum(hits.distances.searchsorted(hits.distances * (1 - 1e-9)), RANKS) + 1
+        row[hits.ids] = np.minimum(hits.distances.searchsorted(hits.distances * (1 - 1e-9)), K) + 1
     return ranks
 
 
@@ -124,7 +125,7 @@ def plot(ranks):
     except ImportError:
         print("\nSkipped the plot: matplotlib")
         return
-    figure, steps = Figure(figsize=(8, 3.2), layout="constrained"), np.arange(1, RANKS + 1)
+    figure, steps = Figure(figsize=(8, 3.2), layout="constrained"), np.arange(1, K + 1)
     for axes, (name, by_trees) in zip(
         figure.subplots(1, len(ranks), squeeze=False)[0], ranks.items(), strict=True
     ):
@@ -132,7 +133,7 @@ def plot(ranks):
             axes.plot(steps, (found[:, None] <= steps).mean(axis=0), ".-", label=label)
         axes.plot(FIGURE_4[name], 0.95, "kx", label="target")
         axes.set(title=SETS[name][0], xlabel="true rank of TSW's nearest neighbour", ylim=(0, 1.03))
-        axes.set(xticks=(1, 5, 10, 15, 20), ylabel="share of queries within that rank")
+        axes.set(xticks=steps, ylabel="share of queries within that rank")
         axes.legend(loc="lower right", frameon=False)
     PLOT.parent.mkdir(exist_ok=True)
     figure.savefig(PLOT, dpi=90)

@@ -71,6 +71,45 @@ def test_the_signed_row_gives_the_transport_between_the_augmented_diagrams(rng):
     assert index.pairwise([a], [b]).item() == pytest.approx(np.mean(lines) * len(one), rel=1e-3)
 
 
+def test_bands_add_the_transport_of_each_bands_births_and_deaths(rng):
+    from scipy.stats import wasserstein_distance
+
+    items, trees = diagrams(rng, 2, size=60), tw.Chains(4, 4096, fan=True, bands=3)
+    points = np.vstack(items)
+    persistence, signs = np.diff(points)[:, 0], np.repeat([1, -1], [len(item) for item in items])
+    ramps = trees.ramps(persistence, np.ones(len(points)))
+    shares = np.minimum(
+        *(np.outer(ramps[:, at], persistence) + ramps[:, at + 1, None] for at in (0, 2))
+    ).clip(0, 1)
+    in_order = shares.sum(axis=0)[persistence.argsort()]
+    assert in_order[0] == 1 and in_order[-1] == 0 and (np.diff(in_order) < 1e-12).all()
+
+    added = 0
+    for share in shares:
+        masses = np.append(signs * share, -signs * share)
+        for ends in points.T:
+            line = np.append(ends, points.mean(axis=1))
+            added += share.sum() * wasserstein_distance(line, line, masses.clip(0), (-masses).clip(0))
+    banded, plain = (
+        fitted(tw.Diagrams(), family, items).pairwise(items)[0, 1]
+        for family in (trees, tw.Chains(4, 4096, True))
+    )
+    assert banded - plain == pytest.approx(added / 4, rel=2e-3)
+
+
+@pytest.mark.parametrize("sample", [[[]], [[(0, 1)]], [[(0, 1e-300), (0, 1e100)]]])
+def test_a_degenerate_sample_still_gives_bands(sample):
+    index = fitted(tw.Diagrams(), tw.Chains(bands=6), sample)
+    assert 0 < index.pairwise([[(0, 1e99)]], [[(0, 2e99), (0, 1)]]).item() < np.inf
+
+
+def test_only_large_diagrams_get_bands_by_default(rng):
+    assert [fitted(tw.Diagrams(), None, rng.random((2, size, 2))).trees.bands for size in (200, 300)] == [
+        0,
+        6,
+    ]
+
+
 def test_single_points_keep_their_distance_however_far_out(rng):
     trees = tw.Chains(6, 10)
     index = fitted(tw.PointClouds(), trees, rng.random((5, 20, 2)))
@@ -85,7 +124,10 @@ def test_clouds_are_never_farther_than_their_wasserstein_distance(rng):
     assert (index.pairwise(clouds) <= index.pairwise(clouds, distance="wasserstein") + 1e-9).all()
 
 
-@pytest.mark.parametrize("cloud", [[[0, 0]], [[3, 3]], [[0, 0], [1, 1]], [[0, 0], [0, 1e-200]], [[1e100, 0]]])
+@pytest.mark.parametrize(
+    "cloud",
+    [[[0, 0]], [[3, 3]], [[0, 0], [1, 1]], [[0, 0], [0, 1e-200]], [[1e100, 0]], [[1e9, 0], [1e9 + 1e-7, 0]]],
+)
 def test_a_degenerate_sample_still_gives_chains(cloud):
     index = fitted(tw.PointClouds(), "chains", [cloud])
     size = max(np.abs(cloud).max(), 1)
@@ -100,7 +142,9 @@ def test_bad_settings_are_named(settings):
         tw.Chains(**settings)
 
 
-def test_a_fan_needs_the_plane(rng):
+def test_clouds_have_no_bands_and_a_fan_needs_the_plane(rng):
+    with pytest.raises(ValueError, match="bands is 2"):
+        fitted(tw.PointClouds(), tw.Chains(bands=2), rng.random((2, 5, 2)))
     with pytest.raises(ValueError, match="3 coordinates"):
         fitted(tw.PointClouds(), tw.Chains(fan=True), rng.random((2, 5, 3)))
 
@@ -110,6 +154,9 @@ def test_a_fan_needs_the_plane(rng):
     [
         ("maps", lambda maps: maps[1:]),
         ("maps", lambda maps: maps * np.nan),
+        ("nodes", lambda nodes: nodes[:, ::-1]),
+        ("nodes", lambda nodes: 0 * nodes),
+        ("ramps", lambda ramps: ramps[1:]),
         ("nodes", lambda nodes: nodes[:, :2]),
         ("blocks", lambda blocks: -blocks),
         ("blocks", lambda blocks: blocks + np.array([1, 0, 0])),

@@ -1,5 +1,7 @@
 """Clouds and diagrams on every family of trees."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -31,6 +33,22 @@ def test_queries_equal_a_scan_of_the_rows_and_survive_a_save(rng, tmp_path, spac
     for id in 0, 59:
         hits = index.query(index[id], 1)
         assert (hits.ids, hits.distances.tolist()) == ([id], [0])
+
+
+def test_kept_rows_give_the_same_answers_and_go_with_their_items(rng):
+    items = rng.normal(size=(60, 5, 40))
+    index = tw.Index(tw.PointClouds()).fit(items)
+    index.insert(items)
+    for _ in range(2):
+        found = [hits.distances for hits in index.query_many(items[:9], 5)]
+        np.testing.assert_allclose(found, np.sort(index.pairwise(items[:9], items))[:, :5], atol=1e-12)
+    kept = index._state.embedding._rechecker._kept
+    assert kept
+    index.delete([0])
+    index.compact()
+    gc.collect()
+    assert not kept
+    assert index.query(items[5], 1).ids == [5]
 
 
 def masses_on_nodes(forest, points, weights):
@@ -84,8 +102,9 @@ def test_far_items_are_told_apart_and_ranked(rng, space, trees):
         hits = index.query(index[ids[0]], 3, only=ids)
         assert hits.ids == ids
         assert index.query(index[ids[0]], 2).ids == ids[:2]
-        true = [space.wasserstein(index[ids[0]], index[id]) for id in ids[1:]]
-        assert (np.abs(np.log(hits.distances[1:] / true)) < np.log(8)).all()
+        true = np.array([space.wasserstein(index[ids[0]], index[id]) for id in ids[1:]])
+        assert (true / 8 < hits.distances[1:]).all()
+        assert (hits.distances[1:] < 2 * true + 1).all()  # the points' own edges are about a box long at most
 
 
 @both_spaces

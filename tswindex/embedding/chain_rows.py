@@ -1,13 +1,14 @@
 """The kernels that embed measures on chains.
 
-`chains` is `maps`, `nodes`, `pivots` and `blocks`. Chain c has two affine `maps[c]`, which give each point
-a head and a tail on it, and `nodes[c]`, in rising order with the root, 0, in the middle. The column of an
-edge [a, b] is the part of it that the points cross:
+`chains` is `maps`, `ramps`, `nodes`, `pivots` and `blocks`. Chain c has two affine `maps[c]`, which give each
+point a head and a tail on it, and `nodes[c]`, in rising order with the root, 0, in the middle. The column of
+an edge [a, b] is the part of it that the points cross:
 
     Σ weight · (clip(head, a, b) − clip(tail, a, b)),    negated on the left of the root.
 
 A point of a cloud has its tail at the root, so that is length · mass below the edge. A point of a diagram
-has its tail under its projection on the diagonal, which makes the signed embedding.
+has its tail under its projection on the diagonal, which makes the signed embedding. The share of its weight
+that a chain takes is the lesser of the two lines in `ramps[c]` at its persistence, clipped to [0, 1].
 
 Each arm of a chain goes on for ever, by running back and forth over its own columns. So any two points are
 as far apart as their heads, and no column is spent on where the data is not. The laps of even chains keep
@@ -44,7 +45,7 @@ def searchable(nodes: Array) -> tuple[Array, Array]:
 @kernel
 def embed(points: Array, weights: Array, offsets: Array, chains: Arrays) -> Array:
     """The row of each item, up to the last column of any layer present."""
-    maps, nodes, pivots, blocks = chains
+    maps, ramps, nodes, pivots, blocks = chains
     edges, width, layered = nodes.shape[1] - 1, blocks[-1, 2], points.shape[1] == maps.shape[2]
     for point in range(len(points) if layered else 0):
         layer = int(points[point, 2])
@@ -60,7 +61,11 @@ def embed(points: Array, weights: Array, offsets: Array, chains: Arrays) -> Arra
             for place in range(blocks[layer, 1]):
                 chain = blocks[layer, 0] + place
                 for first in range(start, stop, _PIECE):
-                    size = _project(points, weights, first, min(first + _PIECE, stop), maps, chain, ends)
+                    last = min(first + _PIECE, stop)
+                    if layered:
+                        size = _project_signed(points, weights, first, last, maps, ramps, chain, ends)
+                    else:
+                        size = _project(points, weights, first, last, maps, chain, ends)
                     _fold(ends, size, nodes[chain, 0], nodes[chain, edges], place % 2 == 1, tallies)
                     _tally(ends, size, nodes, pivots, chain, tallies)
                 _sum_inward(tallies, nodes, chain, rows, item, blocks[layer, 2] + place * edges)
@@ -98,35 +103,42 @@ def _apart(a: Array, b: Array) -> float:
     return total
 
 
-@kernel
+@summing
 def _project(
     points: Array, weights: Array, start: int, stop: int, maps: Array, chain: int, ends: Array
 ) -> int:
-    """Write the position and signed weight of each head and tail to `ends`; give how many there are."""
-    axes, size = maps.shape[2] - 1, np.uint64(0)
-    for end in range(2 if points.shape[1] > axes else 1):
-        across, up, shift = maps[chain, end, 0], maps[chain, end, 1], maps[chain, end, axes]
-        for point in range(np.uint64(start), np.uint64(stop)):
-            if axes == 2:
-                ends[0, size] = across * _finite(points[point, 0]) + up * _finite(points[point, 1]) + shift
-            else:
-                ends[0, size] = _product(points, point, maps, chain) + shift
-            ends[1, size] = weights[point] * (1 - 2 * end)
-            size += np.uint64(1)
-    return np.int64(size)
+    """Write the position and weight of each point of a cloud to `ends`; give how many there are."""
+    axes = points.shape[1]
+    for end in range(np.uint64(stop - start)):
+        point, position = np.uint64(start) + end, maps[chain, 0, axes]
+        for axis in range(axes):
+            position += points[point, axis] * maps[chain, 0, axis]
+        ends[0, end], ends[1, end] = position, weights[point]
+    return stop - start
+
+
+@kernel
+def _project_signed(
+    points: Array, weights: Array, start: int, stop: int, maps: Array, ramps: Array, chain: int, ends: Array
+) -> int:
+    """The same for the head and the tail of each point of a diagram that has a share in the chain."""
+    a, b, c = maps[chain, 0, 0], maps[chain, 0, 1], maps[chain, 0, 2]
+    d, e, f = maps[chain, 1, 0], maps[chain, 1, 1], maps[chain, 1, 2]
+    g, h, i, j = ramps[chain, 0], ramps[chain, 1], ramps[chain, 2], ramps[chain, 3]
+    size, one = np.uint64(0), np.uint64(1)
+    for point in range(np.uint64(start), np.uint64(stop)):
+        birth, death = _finite(points[point, 0]), _finite(points[point, 1])
+        persistence = abs(death - birth)
+        weight = weights[point] * min(g * persistence + h, i * persistence + j, 1.0)
+        ends[0, size], ends[1, size] = a * birth + b * death + c, weight
+        ends[0, size + one], ends[1, size + one] = d * birth + e * death + f, -weight
+        size += np.uint64(2 * (weight > 0))
+    return int(np.int64(size))
 
 
 @inlined
 def _finite(value: float) -> float:
     return value if abs(value) < np.inf else 0.0
-
-
-@summing
-def _product(points: Array, point: int, maps: Array, chain: int) -> float:
-    total = 0.0
-    for axis in range(points.shape[1]):
-        total += points[point, axis] * maps[chain, 0, axis]
-    return total
 
 
 @kernel
@@ -171,7 +183,8 @@ def _sum_inward(tallies: Array, nodes: Array, chain: int, rows: Array, item: int
     """Turn `tallies` into the columns of one chain, from the end of each arm to the root, and clear them."""
     edges, one, first = nodes.shape[1] - 1, np.uint64(1), np.uint64(column)
     left, right = tallies[edges, 0], tallies[edges, 1]
-    for edge in range(np.uint64(edges // 2)):
+    for step in range(edges // 2):
+        edge = np.uint64(step)
         a, b, mass, moment = nodes[chain, edge], nodes[chain, edge + one], tallies[edge, 0], tallies[edge, 1]
         rows[item, first + edge], left = (b - a) * left + (mass * b - moment), left + mass
     for step in range(edges - edges // 2):

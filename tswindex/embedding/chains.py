@@ -11,28 +11,35 @@ from .embedding import Embedding
 from .layers import KINDS, LAYERS, ONTO_DIAGONAL, infinite_groups, with_projections
 
 Block = dict[str, Array]
-"""The `maps` and `nodes` of the chains of one layer."""
+"""The `maps`, `ramps` and `nodes` of the chains of one layer."""
+
+_NAMES = "maps", "ramps", "nodes"
+
+_WHOLE = 0.0, 1.0, 0.0, 1.0
+"""The ramps of a chain that takes all of every point."""
 
 _PLACED = [layer for layer in range(LAYERS) if layer % KINDS < 5]
 """The layers whose points have a finite coordinate."""
 
 
 class ChainEmbedding(Embedding):
-    """The `maps`, `nodes` and `blocks` that `chain_rows` describes. The factor 1 / n is in the first two.
+    """The arrays that `chain_rows` describes. The factor 1 / n is in `maps` and `nodes`.
 
     A last row of `blocks` gives, in place of a first column, the least width of a row.
     """
 
     def __init__(self, bundle: Bundle, axes: int, layers: int = 1) -> None:
         """Take the one bundle of `parts`, for points with so many `axes` and `layers`."""
-        maps, nodes = (np.array(bundle[name], np.float64, order="C") for name in ("maps", "nodes"))
+        maps, ramps, nodes = (np.array(bundle[name], np.float64, order="C") for name in _NAMES)
         blocks = np.array(bundle["blocks"], np.int64, order="C")
         if not (
             nodes.ndim == 2
             and nodes.shape[1] > 2
             and maps.shape == (len(nodes), 2, axes + 1)
-            and np.isfinite(maps).all()
-            and np.isfinite(nodes).all()
+            and ramps.shape == (len(nodes), 4)
+            and all(np.isfinite(array).all() for array in (maps, ramps, nodes))
+            and (np.diff(nodes) >= 0).all()
+            and (np.sign(nodes[:, [0, (nodes.shape[1] - 1) // 2, -1]]) == (-1, 0, 1)).all()
             and blocks.shape == (layers + 1, 3)
             and blocks.min() >= 0
             and blocks.max() <= layers * nodes.size
@@ -42,7 +49,7 @@ class ChainEmbedding(Embedding):
             raise ValueError("the arrays of the chains do not fit together")
         self._bundle, self.count = bundle, int(blocks[:, 1].max())
         self.widest = int((blocks[:, 2] + blocks[:, 1] * (nodes.shape[1] - 1)).max())
-        self._chains = maps, *searchable(nodes), blocks
+        self._chains = maps, ramps, *searchable(nodes), blocks
 
     def rows(self, measures: Measures) -> DenseRows:
         return DenseRows(embed(measures.points, measures.weights, measures.offsets, self._chains))
@@ -65,18 +72,25 @@ class ChainEmbedding(Embedding):
         push_distances(rows.dense(), arrays, self._chains, start, top, (offsets, items, bounds))
 
     def groups(self, measures: Measures) -> Array | None:
-        return infinite_groups(measures) if len(self._chains[3]) > 2 else None
+        return infinite_groups(measures) if len(self._chains[-1]) > 2 else None
 
 
-def chains_along(directions: Array, positions: Array, tails: Array | None = None) -> Block:
-    """Chains with nodes at `positions` along `directions`. Without `tails`, points start from the root."""
-    count, axes = directions.shape
+def chains_along(directions: Array, positions: Array, tails: Array | None = None, slices: int = 0) -> Block:
+    """Chains with nodes at `positions` along `directions`, each weighing 1 / `slices` or else equally.
+
+    Without `tails`, points start from the root.
+    """
+    (count, axes), slices = directions.shape, slices or len(directions)
     roots = positions[:, (positions.shape[1] - 1) // 2, None]
     maps = np.zeros((count, 2, axes + 1))
     maps[:, 0] = np.hstack([directions, -roots])
     if tails is not None:
         maps[:, 1] = np.hstack([tails, -roots])
-    return {"maps": maps / count, "nodes": (positions - roots) / count}
+    return {
+        "maps": maps / slices,
+        "ramps": np.tile(_WHOLE, (count, 1)),
+        "nodes": (positions - roots) / slices,
+    }
 
 
 def one_layer(block: Block) -> ChainEmbedding:
@@ -87,6 +101,8 @@ def one_layer(block: Block) -> ChainEmbedding:
 
 
 def cloud_chains(family: Chains, measures: Measures, rng: np.random.Generator) -> ChainEmbedding:
+    if family.bands:
+        raise ValueError(f"bands is {family.bands}, but only the points of diagrams have a persistence")
     directions = family.directions(measures.points.shape[1], rng)
     return one_layer(
         chains_along(directions, family.place(directions, measures.points, measures.weights, rng))
@@ -119,11 +135,19 @@ def diagram_chains(
         blocks[layer] = firsts[block], firsts[block + 1] - firsts[block], column
         column += blocks[layer, 1] * family.nodes
     blocks[LAYERS, 2] = max(firsts[len(seen)], 1) * family.nodes
-    arrays = {name: np.concatenate([block[name] for block in grown]) for name in ("maps", "nodes")}
+    arrays = {name: np.concatenate([block[name] for block in grown]) for name in _NAMES}
     return ChainEmbedding(Bundle(arrays | {"blocks": blocks}), 2, LAYERS)
 
 
 def _signed_chains(family: Chains, points: Array, weights: Array, rng: np.random.Generator) -> Block:
-    directions = family.directions(2, rng)
-    positions = family.place(directions, with_projections(points), weights.repeat(2), rng)
-    return chains_along(directions, positions, directions @ ONTO_DIAGONAL)
+    """The family's chains for all the finite `points` of a dimension, and two for each band."""
+    ends, persistence = with_projections(points), np.abs(points[:, 1] - points[:, 0])
+    directions = [family.directions(2, rng), *[np.eye(2)] * family.bands]
+    ramps = [_WHOLE, *family.ramps(persistence, weights)]
+    positions = []
+    for ways, (g, h, i, j) in zip(directions, ramps, strict=True):
+        shares = (weights * np.minimum(g * persistence + h, i * persistence + j).clip(0, 1)).repeat(2)
+        positions.append(family.place(ways, ends[shares > 0], shares[shares > 0], rng))
+    every = np.concatenate(directions)
+    block = chains_along(every, np.concatenate(positions), every @ ONTO_DIAGONAL, family.slices)
+    return block | {"ramps": np.repeat(ramps, [len(ways) for ways in directions], axis=0)}

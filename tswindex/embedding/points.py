@@ -11,8 +11,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .. import topk
-from ..jit import kernel
 from ..measures import Array, Measures, offsets_of
 from ..rows import Rows, SparseRows
 from ..storage import Bundle, Parts
@@ -20,9 +18,10 @@ from ..trees.chains import Chains
 from ..trees.family import Family, Forest, ForestFamily
 from .chains import Block, ChainEmbedding, chains_along, diagram_chains, one_layer
 from .embedding import Embedding
-from .forest import Arrays, scratch, subtree_rows
+from .forest import subtree_rows
 from .hashing import fingerprints
 from .layers import KINDS, LAYERS, infinite_groups, with_projections
+from .point_recheck import Rechecker
 
 LEAF_COLUMNS = 1 << 14
 """The points of clouds have no vocabulary, so their own edges are hashed to this many columns."""
@@ -35,8 +34,8 @@ _MOST_POINTS, _MOST_NUMBERS = 100_000, 1 << 23
 _REACH = 8
 """A far outlier is this many times farther from the median than nine points in ten."""
 
-_RECHECKED = 1 << 16
-"""About this many stored points are embedded again at a time."""
+_MANY_AXES = 32
+"""From this dimension on, a row is slow to compute and smaller than its points, so it is worth keeping."""
 
 
 class _PointEmbedding(Embedding):
@@ -44,6 +43,7 @@ class _PointEmbedding(Embedding):
 
     def __init__(self, forest: Forest, box: Array, guard: ChainEmbedding, parts: Parts | None = None) -> None:
         self.forest, self.box, self.guard, self.count = forest, box, guard, forest.count
+        self._rechecker = Rechecker(keep=box.shape[1] >= _MANY_AXES)
         own = {"forest": [Bundle(forest.arrays())], "box": [Bundle({"box": box})], **guard.parts()}
         self._parts = {name: (parts or own)[name] for name in own}
 
@@ -72,21 +72,7 @@ class _PointEmbedding(Embedding):
         items: Array,
         bounds: Array,
     ) -> None:
-        own, step = rows.sparse(), _RECHECKED * len(stored) // (len(stored.weights) + 1) + 1
-        askers = np.arange(len(own)).repeat(np.diff(offsets))
-        waiting = np.arange(offsets[0], offsets[-1])
-        early = waiting - offsets[askers] < top[0].shape[1]  # each query's first k rule out most of the rest
-        for turn in np.flatnonzero(early), np.flatnonzero(~early):
-            for first in range(0, len(turn), step):
-                piece = turn[first : first + step]
-                piece = piece[bounds[waiting[piece]] <= top[0][askers[piece], 0] * topk.SLACK]
-                if len(piece):
-                    chosen = items[waiting[piece]]
-                    distinct, places = np.unique(chosen, return_inverse=True)
-                    theirs = self.rows(stored.take(distinct))
-                    a, b = ((side.offsets, side.columns, side.values) for side in (own, theirs))
-                    mass = scratch(max(own.width, theirs.width))[2]
-                    _push_pairs(a, b, askers[piece], places, start + chosen, mass, *top)
+        self._rechecker(self.rows, rows.sparse(), stored, start, top, (offsets, items, bounds))
 
     def _placed(
         self, points: Array, weights: Array, offsets: Array, leaves: bool
@@ -202,22 +188,3 @@ def _mean_cosine(axes: int) -> float:
 def _only(chosen: Any, measures: Measures) -> Measures:
     """`measures` with only the `chosen` points."""
     return Measures(measures.points[chosen], measures.weights[chosen], offsets_of(chosen)[measures.offsets])
-
-
-@kernel
-def _push_pairs(
-    queries: Arrays, items: Arrays, askers: Array, places: Array, at: Array, mass: Array,
-    distances: Array, positions: Array,
-) -> None:  # fmt: skip
-    """Push the ℓ1 distance between row `askers[i]` of `queries` and row `places[i]` of `items`."""
-    for pair in range(len(askers)):
-        query, item, distance = askers[pair], places[pair], 0.0
-        for entry in range(items[0][item], items[0][item + 1]):
-            mass[items[1][entry]] = items[2][entry]
-        for entry in range(queries[0][query], queries[0][query + 1]):
-            distance += abs(queries[2][entry] - mass[queries[1][entry]])
-            mass[queries[1][entry]] = 0
-        for entry in range(items[0][item], items[0][item + 1]):
-            distance += abs(mass[items[1][entry]])
-            mass[items[1][entry]] = 0
-        topk.push(distances[query], positions[query], distance, at[pair])

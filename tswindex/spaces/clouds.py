@@ -113,8 +113,9 @@ class PointClouds(Space):
         return cls()
 
     def support(self, traits: Mapping[str, Any], parts: Parts) -> Support:
-        if traits and (type(traits["dimension"]) is not int or traits["dimension"] < 1):
-            raise ValueError(f"the dimension of the clouds is {traits['dimension']!r}")
+        axes = traits.get("dimension") if isinstance(traits, Mapping) else None
+        if traits != {} and (type(axes) is not int or axes < 1):
+            raise ValueError(f"the traits of the clouds are {traits!r}; they must give the dimension")
         return Support(traits)
 
     def load_embedding(self, family: Family, support: Support, parts: Parts) -> Embedding:

@@ -20,15 +20,14 @@ _SHORT = 24
 
 def as_table(item: Any, position: int) -> Array:
     """A diagram as rows of (birth, death), or of (birth, death, dimension)."""
-    if isinstance(item, Mapping) and "dgms" in item:
-        item = item["dgms"]
-    if isinstance(item, list | tuple) and item and isinstance(item[0], list | tuple | np.ndarray):
-        first = item[0]
-        if getattr(first, "ndim", 1) == 2 or (
-            getattr(first, "ndim", 1) and (not len(first) or np.iterable(first[0]))
-        ):
+    if isinstance(item, np.ndarray):
+        item = item.tolist() if item.dtype == object else item
+    elif isinstance(item, Mapping):
+        item = item.get("dgms", item)
+    if isinstance(item, list | tuple) and item and _nested(first := item[0]):
+        if not len(first) or _nested(first[0]):
             return _by_dimension(item, position)
-        if getattr(first, "ndim", 1) and len(first) == 2 and np.iterable(first[1]):
+        if len(first) == 2 and _nested(first[1]):
             item = _flattened(item, position)
     table = real_array(item, position, "points")
     if table.ndim == 2 and table.shape[1] in (2, 3):
@@ -44,6 +43,10 @@ def as_table(item: Any, position: int) -> Array:
         f"the points have shape {table.shape}; a diagram has rows of (birth, death[, dimension])"
         + ("; where a batch is expected, put one diagram in a list" if table.ndim < 2 else ""),
     )
+
+
+def _nested(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def _by_dimension(tables: Any, position: int) -> Array:

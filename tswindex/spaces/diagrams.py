@@ -20,6 +20,9 @@ from .coordinates import LARGEST, check_stored, end_to_end, fault
 from .diagram_items import EMPTY, as_table, lay_out
 from .space import Batch, Space, Support
 
+_LARGE = 256
+"""Diagrams with more distinct points in a dimension than this, on average, get bands of chains."""
+
 
 class Diagrams(Space):
     """Persistence diagrams. Each point has mass 1, and moves to a point of its dimension or to the diagonal.
@@ -125,7 +128,8 @@ class Diagrams(Space):
         return self._ground
 
     def default_trees(self, measures: Measures, support: Support) -> Family:
-        return Chains(slices=4, nodes=128, fan=True)
+        large = len(measures.weights) > _LARGE * len(measures) * len(support.traits.get("dimensions", ()))
+        return Chains(slices=4, nodes=128, fan=True, bands=6 * large)
 
     def grow(
         self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
@@ -148,8 +152,10 @@ class Diagrams(Space):
         return cls(norm, settings["dimensions"], settings["infinite"])
 
     def support(self, traits: Mapping[str, Any], parts: Parts) -> Support:
-        if traits:
-            _checked_dimensions(traits["dimensions"])
+        if traits != {}:
+            known = traits.get("dimensions") if isinstance(traits, Mapping) else None
+            if not isinstance(known, list) or tuple(known) != _checked_dimensions(known):
+                raise ValueError(f"the traits of the diagrams are {traits!r}; they must list the dimensions")
         return Support(traits)
 
     def load_embedding(self, family: Family, support: Support, parts: Parts) -> Embedding:

@@ -31,17 +31,25 @@ class Chains(Family):
     `fan=True` is for diagrams: it keeps the directions at 45° to 70° from the diagonal, on either side. Those
     nearer to it charge twice for a move along it, and those across it cannot see one.
 
-    A row has `slices` × `nodes` columns, for each homology dimension if the items are diagrams.
+    `bands` is for large diagrams, whose many points hide each other in any one projection. It cuts them into
+    that many overlapping bands of persistence, and adds a chain of births and one of deaths for each.
+
+    A row has (`slices` + 2 · `bands`) × `nodes` columns, for each homology dimension if items are diagrams.
     """
 
     slices: int = 16
     nodes: int = 32
     fan: bool = False
+    bands: int = 0
 
     name = "chains"
 
     def __post_init__(self) -> None:
-        for setting, value, least in ("slices", self.slices, 1), ("nodes", self.nodes, 2):
+        for setting, value, least in (
+            ("slices", self.slices, 1),
+            ("nodes", self.nodes, 2),
+            ("bands", self.bands, 0),
+        ):
             if type(value) is not int or not least <= value <= 4096:
                 raise ValueError(f"{setting} is {value!r}; it must be a whole number from {least} to 4096")
         if not isinstance(self.fan, bool):
@@ -64,6 +72,20 @@ class Chains(Family):
         bases = np.linalg.qr(rng.standard_normal((-(-self.slices // size), axes, size)))[0]
         return bases.transpose(0, 2, 1).reshape(-1, axes)[: self.slices]
 
+    def ramps(self, persistence: Array, weights: Array) -> Array:
+        """For each band, the slope and intercept of two lines: the lesser, if positive, is a point's share.
+
+        The bands peak at even steps of total persistence. The first also takes all below it, and the most
+        persistent points, which are few, are in none.
+        """
+        peaks = np.ones(self.bands + 1)
+        if self.bands and len(persistence):
+            peaks = _quantiles(persistence, persistence * weights, np.linspace(0.1, 0.85, self.bands + 1))
+        for band in range(self.bands):
+            peaks[band + 1] = max(peaks[band + 1], peaks[band] * 1.1 + _SHORTEST)
+        rising = np.column_stack([np.ones(self.bands), -peaks[:-1]]) / np.diff(peaks)[:, None]
+        return np.hstack([np.vstack([(0, 1), rising])[:-1], (0, 1) - rising])
+
     def place(self, directions: Array, points: Array, weights: Array, rng: np.random.Generator) -> Array:
         """The `nodes` + 1 rising positions along each direction. The root is the middle one.
 
@@ -74,22 +96,24 @@ class Chains(Family):
         if len(points) > _SAMPLE:
             chosen = rng.choice(len(points), _SAMPLE, replace=False)
             points, weights = points[chosen], weights[chosen]
-        quantiles = np.array([_quantiles(points @ direction, weights) for direction in directions])
+        levels = np.linspace(0, 1, _BINS + 1)
+        quantiles = np.array([_quantiles(points @ direction, weights, levels) for direction in directions])
         bulk = (quantiles[:, -_BINS // 8] - quantiles[:, _BINS // 8]).max()
         spread = bulk or np.ptp(quantiles, axis=1).max() or np.abs(quantiles).max() or 1.0
-        return np.array([_spaced(line, max(spread, _SHORTEST), self.nodes) for line in quantiles])
+        spread = max(spread, np.abs(quantiles[:, _BINS // 2]).max() * 1e-6, _SHORTEST)
+        return np.array([_spaced(line, spread, self.nodes) for line in quantiles])
 
 
-def _quantiles(values: Array, weights: Array) -> Array:
+def _quantiles(values: Array, weights: Array, levels: Array) -> Array:
     order = values.argsort()
     masses = weights[order].cumsum()
-    return values[order[masses.searchsorted(np.linspace(0, masses[-1], _BINS + 1))]]
+    return values[order[masses.searchsorted(levels * masses[-1])]]
 
 
 def _spaced(quantiles: Array, spread: float, nodes: int) -> Array:
     """Nodes among `quantiles`, with the gaps before far outliers closed up."""
     gaps = np.minimum(np.diff(quantiles), _REACH * spread)
-    if gaps.sum() < spread * 1e-9:
+    if gaps.sum() < spread * 1e-6:
         gaps[:] = spread / _BINS
     marks = np.append(0, gaps.cumsum())
     shares = np.append(0, np.sqrt(gaps).cumsum())
