@@ -275,6 +275,7 @@ def test_text_stays_text(run, ask):
         ("build new - --space phylogeny", "", "needs --newick"),
         ("build new x --space phylogeny --newick -", "(A,B:1)", "standard input: "),
         ("build new x --space histograms --support -", "0\nnan", "standard input: "),
+        ("build new x --space phylogeny --newick notes.csv", "", "notes.csv: not a Newick tree"),
         ("build new - --idf", "", "reads the input twice"),
         ("build new - --space clouds --slices 3", "", "--slices needs --trees"),
         ("add idx - notes.csv", "cat", "notes.csv, line 2: has an id, unlike standard input, line 1"),
@@ -344,7 +345,12 @@ def test_ctrl_c_and_a_closed_pipe_end_quietly(notes, ask, status):
         assert (query.wait(), query.stderr.read()) == (status, b"")
 
 
-def test_the_demo_answers_and_writes_nothing(run, data):
+def test_the_demo_answers_and_writes_nothing(run):
+    try:
+        tw.Documents()
+    except OSError as error:
+        pytest.skip(f"no default vectors: {error}")
     before = os.listdir()
+    assert "multiprocessing.cpu_count" in run("demo -k 1").out
     assert "shutil.rmtree" in run("demo", "delete a folder and everything in it").out
     assert os.listdir() == before

@@ -278,6 +278,7 @@ def test_real_otu_table(data):
         ("diagrams", "a.txt", "1 nan\n", "line 1: nan"),
         ("diagrams", "a.txt", "0.5 1 0\n", "line 1: .*0.5 is not a dimension"),
         ("diagrams", "a.txt", "persistence intervals in dim 0:\n [0,", "line 2: expected"),
+        ("diagrams", "a.txt", " [0,1)\npersistence intervals in dim 1:", "line 1: an interval before"),
         ("diagrams", "a.diagram", DIPHA[:-1], "announces 2 DIPHA pairs"),
         ("phylogeny", "a.tsv", "#OTU ID\ta\ta\nx\t1\t2\n", "two samples are named 'a'"),
         ("phylogeny", "a.tsv", "#OTU ID\ta\nx\t1\nx\t2\n", "line 3: the taxon 'x' is also on line 2"),

@@ -62,6 +62,8 @@ def _phylogeny(options: Namespace, newick: str | None = None) -> Space:
     if newick is None:
         raise ValueError("--space phylogeny needs --newick, a file with the tree")
     text = read_text(newick, options.encoding).strip().removesuffix(";")
+    if "(" not in text:
+        raise FormatError(place(newick), "not a Newick tree, such as ((A:1,B:2):3,C:4);")
     return _made_from(newick, tw.Phylogeny, f"{text};")  # the semicolon tells Newick from a path
 
 

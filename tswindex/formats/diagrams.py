@@ -14,7 +14,7 @@ _DIPHA_MAGIC = struct.pack("<q", 8067171840)
 _DIPHA_HEADER = struct.Struct("<8xqq")
 _DIPHA_DIAGRAM = 2
 _DIPHA_PAIR = np.dtype([("dimension", "<i8"), ("birth", "<f8"), ("death", "<f8")])
-_RIPSER_HEADING = re.compile(r"\s*persistence intervals in dim (\d+):", re.IGNORECASE)
+_RIPSER_HEADING = re.compile(r"\s*persistence\s+intervals\s+in\s+dim\s+(\d+):", re.IGNORECASE)
 _RIPSER_INTERVAL = re.compile(r"\s*\[([^,]+),([^,)]*)\)")
 
 _Lines = list[tuple[int, str]]
@@ -57,7 +57,10 @@ def _ripser(lines: _Lines, path: PathLike) -> np.ndarray:
     for number, line in lines:
         if heading := _RIPSER_HEADING.match(line):
             dimension = int(heading[1])
-        elif dimension is not None and line.strip():
+        elif dimension is None:
+            if _RIPSER_INTERVAL.match(line):
+                raise FormatError(place(path, number), "an interval before 'persistence intervals in dim N:'")
+        elif line.strip():
             interval = _RIPSER_INTERVAL.match(line)
             if not interval:
                 raise FormatError(place(path, number), f"expected [birth,death), found {line.strip()[:40]!r}")
