@@ -52,7 +52,9 @@ def compare(
     check_count("k", k, 1)
     check_count("sample", sample, 1)
     counts = [k * multiple for multiple in _MULTIPLES] if candidates is None else list(candidates)
-    for count in counts or [None]:
+    if not counts:
+        raise ValueError("candidates is empty; it needs at least one count")
+    for count in counts:
         check_count("a count of candidates", count, k)
     index, order = index.copy(), checked_order(order)
     size = len(index) - (queries is None)

@@ -52,7 +52,7 @@ class Report(Trial):
     @property
     def distance(self) -> str:
         """The name of the exact distance."""
-        note = {
+        note: dict[float, str] = {
             1: ' (the TSW paper\'s "W₂", whose 2 names the norm)',
             2: " (the usual W₂, not the TSW paper's)",
         }

@@ -11,14 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import simd
-from ..jit import _compiler
+from ..jit import borrowed_summing, borrowing
 from ..measures import Array
-
-borrowing = _compiler(_nrt=False)
-"""A kernel that neither makes nor returns an array, and so need not count references to any."""
-
-unordered = _compiler(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
-"""The same, with sums that may be reordered so that they vectorise."""
 
 STEP, SQUARE, TOTAL, ERROR = range(4)
 """The columns of `Codes.terms`: s, |x̂|², Σ c, and the error, which is 0 until the row is encoded."""
@@ -65,7 +59,7 @@ def _blank(rows: int, columns: int, dtype: type) -> Array:
     return np.ndarray((rows, columns), dtype, memory)
 
 
-@unordered
+@borrowed_summing
 def _quantise(vector: Array, centre: Array, scale: float, code: Array) -> tuple[float, float, float]:
     """Write the code c nearest to z = scale · (vector − centre). Gives Σ c, |c|² and |z − c|²."""
     total = square = loss = 0.0

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import simd
-from ..jit import inlined
+from ..jit import borrowing, inlined
 from ..measures import Array
-from .codes import ERROR, SQUARE, STEP, TOTAL, Codes, borrowing, encode
+from .codes import ERROR, SQUARE, STEP, TOTAL, Codes, encode
 
 LANES = 16
 """Query words are handled in tiles of this many."""

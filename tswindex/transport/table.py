@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..jit import borrowing
 from ..measures import Array
-from .codes import Codes, borrowing, encode
+from .codes import Codes, encode
 from .products import BLOCK, LANES, TOP, Query, fill
 
 TABLE_BYTES = 1 << 25

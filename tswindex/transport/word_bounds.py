@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import simd
-from ..jit import inlined
+from ..jit import borrowing, inlined
 from ..measures import Array
-from .codes import borrowing
 from .products import LANES, TOP
 
 WHOLE = 0xFFFF

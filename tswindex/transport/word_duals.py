@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import simd
-from ..jit import inlined
+from ..jit import borrowed_summing, borrowing, inlined
 from ..measures import Array
-from .codes import borrowing, unordered
 from .costs import power
 from .products import LANES, TOP
 from .word_bounds import costs_of
@@ -121,7 +120,7 @@ def _ascend(cost: Array, a: Array, b: Array, ceiling: Array, u: Array, v: Array,
     return _lowered(total, size)
 
 
-@unordered
+@borrowed_summing
 def _squared_distance(x: Array, y: Array) -> float:
     total = 0.0
     for axis in range(len(x)):

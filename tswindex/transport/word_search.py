@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import simd, topk
-from ..jit import kernel
+from ..jit import borrowing, kernel
 from ..measures import Array
-from .codes import borrowing
 from .costs import cost_matrix, power, root
 from .products import LANES, TOP
 from .solver import MAX_COSTS, solve_from
