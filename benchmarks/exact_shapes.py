@@ -5,6 +5,7 @@ One thread, k = 10, default settings. A peer's loop is scaled from a sample of r
 
 import itertools
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -80,6 +81,7 @@ def measure(columns, name, space, items, count, peers, target):
 
 
 def main():
+    warnings.filterwarnings("ignore", "Cardinality of essential parts differs")
     diagrams, clouds = {}, {}
     for name, (count, target) in DIAGRAM_SETS.items():
         try:

@@ -99,11 +99,11 @@ def all_pairs(peer, folder):
     return SAMPLES * (intercept + slope * SAMPLES), distances
 
 
-def neighbours(newick, counts, **options):
+def neighbours(newick, counts):
     """From the Newick text and the table to the neighbours of every sample, besides itself."""
     index = tw.Index(tw.Phylogeny(newick))
-    index.insert(counts)
-    return index.query_many(counts, k=K + 1, threads=1, **options)
+    index.insert(counts, threads=1)
+    return index.query_many(counts, k=K + 1, threads=1)
 
 
 def main():

@@ -124,10 +124,11 @@ def test_distances_and_plans_equal_an_assignment(rng, norm, order):
 
 @pytest.mark.parametrize("norm", NORMS)
 @pytest.mark.parametrize("order", ORDERS)
-def test_crowded_layers_equal_an_assignment(rng, norm, order):
+@pytest.mark.parametrize("spread", [0, 0.1])
+def test_crowded_layers_equal_an_assignment(rng, norm, order, spread):
     ground = DiagramGround(norm)
     x, z = (
-        np.column_stack([np.zeros(n), rng.gamma(2, size=n)]).repeat(rng.integers(1, 3, n), 0)
+        np.column_stack([spread * rng.random(n), rng.gamma(2, size=n) - 0.2]).repeat(rng.integers(1, 3, n), 0)
         for n in (190, 210)
     )
     expected = assignment(x, z, norm, order)

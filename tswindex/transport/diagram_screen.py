@@ -6,10 +6,9 @@ are left out, which only lowers the distance.
 
 import numpy as np
 
-from ..jit import inlined, kernel
+from ..jit import borrowing, inlined, kernel
 from ..measures import Array
 from ..simd import prefetch
-from .codes import borrowing
 from .costs import power, root, whole
 from .diagram_bounds import BLOCKS, ENDS, SIZES
 from .diagram_costs import CAP, Metric, slope

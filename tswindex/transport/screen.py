@@ -1,4 +1,4 @@
-"""A quick lower bound in float32, within a few percent of the optimum: it spares most pairs an exact solve.
+"""A quick lower bound in float32, often within a few percent of the optimum: it spares most pairs a solve.
 
 A side is a table with a column for each point, in units of the distance to beat. Moving a unit from x_i to
 y_j costs min(‖x_i − y_j‖^p, toll_i + toll_j). Sinkhorn's iterations propose the duals v of `y`. However rough
@@ -8,10 +8,9 @@ they are, u_i = min_j (C_ij − v_j) and then v_j = min_i (C_ij − u_i) are fea
 import numpy as np
 
 from .. import simd
-from ..jit import inlined, kernel
+from ..jit import borrowing, inlined, kernel
 from ..measures import Array
 from ..simd import fma, load, maximum, minimum, splat, store
-from .codes import borrowing
 from .costs import root
 
 LANES = 16

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from ..lazy import lazy
 from ..measures import Array
 from .boruvka import link_by_boxes
 from .dendrogram import tree_from_line
@@ -39,7 +39,7 @@ class LinkageForest(Forest):
     def arrays(self) -> dict[str, Array]:
         return {"parent": self.tree.parent, "length": self.tree.length, "points": self.points}
 
-    @cached_property
+    @lazy
     def _nearest(self) -> Callable[[Array], Array]:
         if self.points.shape[1] > FEW_AXES:
             return Sieve(self.points).nearest
