@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
 
+from tswindex.errors import StorageError
 from tswindex.trees.farthest import FarthestPointTrees
 from tswindex.trees.height import HeightTrees
 from tswindex.trees.routing import ClusterForest
@@ -134,5 +135,5 @@ def test_unsound_arrays_and_points_are_refused(family, rng):
     with pytest.raises(ValueError, match="grown in 4 dimensions"):
         forest.place(points[:, :3])
     for name, array in forest.arrays().items():
-        with pytest.raises(ValueError):
+        with pytest.raises((ValueError, StorageError)):
             ClusterForest(forest.arrays() | {name: array[:-1]}).place(points)

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from itertools import filterfalse, pairwise, repeat
 from numbers import Real
 from typing import Any, Self, cast
 
 import numpy as np
 
-from ..errors import ItemError
+from ..errors import ItemError, reading
+from ..lazy import lazy
 from ..measures import Array, Measures
 from ..storage import Bundle, Parts
 from ..transport.ground import Ground
@@ -67,12 +67,13 @@ class Documents(WeightedSpace):
     def __repr__(self) -> str:
         return f"Documents({self._table.size:,} vectors in {self._table.dimension} dimensions)"
 
-    @cached_property
+    @lazy
     def _factors(self) -> dict[str, float]:
-        values = self._weights[0]["values"]
-        if not (np.isfinite(values) & (values >= 0)).all():
-            raise ValueError("the stored weights of words are not all finite and >= 0")
-        return dict(zip(unpack(self._weights[0]["words"], len(values)), values.tolist(), strict=True))
+        with reading("its weights of words"):
+            values = self._weights[0]["values"]
+            if not (np.isfinite(values) & (values >= 0)).all():
+                raise ValueError("they are not all finite and >= 0")
+            return dict(zip(unpack(self._weights[0]["words"], len(values)), values.tolist(), strict=True))
 
     def tokens(self, text: str) -> list[str]:
         """The words that count in `text`."""
@@ -131,7 +132,7 @@ class Documents(WeightedSpace):
         return cast(Vocabulary, support).size
 
     def vectors(self, support: Support) -> Array:
-        return cast(Vocabulary, support).vectors.array
+        return cast(Vocabulary, support).table()
 
     def ground(self, support: Support) -> Ground:
         from ..transport.words import WordGround

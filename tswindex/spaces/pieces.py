@@ -39,7 +39,7 @@ class PieceTable(WordTable):
             bits += shake_128(word.encode("utf-8", "surrogatepass")).digest(size)
         signs = np.unpackbits(np.frombuffer(bits, np.uint8)).reshape(len(words), -1)
         spelling = np.array(pieces, np.int64), np.array(stops, np.int64)
-        return words, _compose(self.bundle["vectors"], *spelling, signs, normalize)
+        return words, _compose(self.vectors, *spelling, signs, normalize)
 
     def _spell(self, word: str) -> list[int]:
         """WordPiece: the longest piece that fits, again and again, ignoring case and accents."""
@@ -98,7 +98,7 @@ def _compose(table: Array, pieces: Array, stops: Array, signs: Array, normalize:
             step = np.float32((_OWN_SHARE * _norm(vector) if stop > start else 1.0) / np.sqrt(axes))
             for axis in range(axes):
                 vector[axis] += step if signs[word, axis] else -step
-        scale = np.float32(1 / _norm(vector) if normalize else 1.0)
+        scale = np.float32(1 / max(_norm(vector), 1e-30) if normalize else 1.0)
         for axis in range(axes):
             vector[axis] *= scale
         start = stop

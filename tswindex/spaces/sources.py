@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import compress, repeat
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ..errors import reading
+from ..lazy import lazy
 from ..measures import Array
 from ..storage import Bundle
 from .wordlists import pack, unpack
@@ -29,20 +30,36 @@ class WordTable:
     def of(cls, words: list[str], vectors: Array) -> "WordTable":
         return cls(Bundle({"words": pack(words), "vectors": vectors}))
 
-    @cached_property
+    @lazy
     def rows(self) -> dict[str, int]:
-        return unpack(self.bundle["words"], self.size)
+        with reading("its word vectors"):
+            return unpack(self.bundle["words"], self.size)
+
+    @lazy
+    def vectors(self) -> Array:
+        with reading("its word vectors"):
+            return sound_vectors(self.bundle["vectors"])
 
     def lookup(self, words: list[str], normalize: bool) -> tuple[list[str], Array]:
         """Those of `words` that have a vector, and the vectors, in float32. Zero has no direction to keep."""
         rows = np.fromiter(map(self.rows.get, words, repeat(-1)), np.int64, len(words))
         found = rows >= 0
-        vectors = self.bundle["vectors"][rows[found]] if found.any() else np.empty((0, self.dimension))
+        vectors = self.vectors[rows[found]] if found.any() else np.empty((0, self.dimension))
         if normalize:
             norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
             found[found] = norms > 0
             vectors = vectors[norms > 0] / norms[norms > 0, None]
         return list(compress(words, found.tolist())), vectors.astype(np.float32, copy=False)
+
+
+def sound_vectors(vectors: Array) -> Array:
+    """Stored `vectors`, if kernels can safely take them."""
+    if (
+        vectors.dtype != np.float32
+        or not max(vectors.max(initial=0), -vectors.min(initial=0)) <= MAX_COORDINATE
+    ):
+        raise ValueError(f"the vectors are not all float32, finite and at most {MAX_COORDINATE}")
+    return vectors
 
 
 def read_table(vectors: Any) -> WordTable:

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import reading
 from ..measures import Array, Measures
 from ..storage import Ledger, Parts
+from .sources import sound_vectors
 from .space import Support
 from .wordlists import pack, unpack
 
@@ -19,6 +21,8 @@ class Lexicon:
         self.rows, self.words = rows, list(rows)
         self.shared: dict[str, Any] = {}
         """What exact searches build from the vectors."""
+        self.sound = False
+        """Whether the vectors, which may come from a file, have been checked."""
         self._heirs: dict[int, object] = {}
 
     def extended(self, size: int, words: Iterable[str]) -> "Lexicon":
@@ -48,8 +52,8 @@ class Vocabulary(Support):
     def load(cls, parts: Parts, dimension: int) -> "Vocabulary":
         if not parts:
             return cls.of([], np.empty((0, dimension), np.float32))
-        if not parts["vectors"] or any(chunk.shape("rows")[1:] != (dimension,) for chunk in parts["vectors"]):
-            raise ValueError(f"the stored word vectors do not have {dimension} dimensions")
+        if not parts["words"] or {chunk.shape("rows")[1:] for chunk in parts["vectors"]} != {(dimension,)}:
+            raise ValueError(f"it lacks its words, or their vectors in {dimension} dimensions")
         return cls(Ledger(parts["words"]), Ledger(parts["vectors"]))
 
     def parts(self) -> Parts:
@@ -61,8 +65,17 @@ class Vocabulary(Support):
     @property
     def lexicon(self) -> Lexicon:
         if self._lexicon is None:
-            self._lexicon = Lexicon(unpack(self.spellings.array, self.size))
+            with reading("its words"):
+                self._lexicon = Lexicon(unpack(self.spellings.array, self.size))
         return self._lexicon
+
+    def table(self) -> Array:
+        """The vectors of the stored words."""
+        if not self.lexicon.sound:
+            with reading("the vectors of its words"):
+                sound_vectors(self.vectors.array)
+            self.lexicon.sound = True
+        return self.vectors.array
 
     def words(self, rows: Array) -> list[str]:
         stored, unseen = self.lexicon.words, list(self.unseen)
@@ -87,4 +100,4 @@ class Vocabulary(Support):
             used[measures.points] = True
         if used.all():
             return self, None
-        return Vocabulary.of(compress(self.lexicon.words, used.tolist()), self.vectors.array[used]), used
+        return Vocabulary.of(compress(self.lexicon.words, used.tolist()), self.table()[used]), used

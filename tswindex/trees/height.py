@@ -37,7 +37,7 @@ class HeightTrees(ForestFamily):
 
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
         rule = Rule(
-            _DEPTH, clusters=16, share=2 if len(points) <= _FEW_POINTS else 6, least=2, sample=1024, steps=5
+            _DEPTH, clusters=32, share=2 if len(points) <= _FEW_POINTS else 6, least=2, sample=1024, steps=5
         )
         return grow_forest(points, weights, rng, self.slices, rule, _heights)
 

@@ -1,11 +1,12 @@
 """Forests of nested clusters, down which a point goes to the nearest child at each node."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 
 import numpy as np
 
+from ..errors import StorageError
 from ..jit import kernel, summing
+from ..lazy import lazy
 from ..measures import Array
 from ..threads import spread
 from .clustering import Nodes, Rule, grow_tree
@@ -39,21 +40,23 @@ class ClusterForest(Forest):
     def arrays(self) -> dict[str, Array]:
         return dict(self._arrays)
 
-    @cached_property
+    @lazy
     def _routes(self) -> tuple[Array, Routes]:
         """The origin, and the arrays for `_descend`. They are only read when a point needs a place."""
         arrays, parent = self._arrays, self.tree.parent
         origin, codes = arrays["origin"], arrays["codes"]
         keys, key_scales = arrays.get("keys", codes), arrays.get("key_scales", arrays["scales"])
-        columns = [arrays["scales"], key_scales, arrays["reach"], arrays["height"], arrays["slack"]]
+        reach = arrays["reach"]
+        columns = [arrays["scales"], key_scales, reach, arrays["height"], arrays["slack"]]
         if not (
             origin.ndim == 1
             and all(array.shape == (len(parent), len(origin)) for array in (codes, keys))
             and all(array.shape == parent.shape for array in columns)
             and codes.dtype == keys.dtype == np.int8
             and self.count
+            and all((np.abs(array) < 1e150).all() for array in (origin, *columns) if array is not reach)
         ):
-            raise ValueError("the arrays of the cluster trees do not fit together")
+            raise StorageError("the saved index is damaged: the arrays of its trees do not fit together")
         children = parent.argsort(kind="stable")
         starts = parent[children].searchsorted(np.arange(len(parent) + 1))
         lengths = np.einsum("ij,ij->i", keys, keys, dtype=np.int32) * key_scales**2
