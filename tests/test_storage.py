@@ -254,6 +254,8 @@ def test_ledger_states_are_independent(rng):
         rows = rng.random((rng.integers(4), 2))
         if rng.random() < 0.2:
             ledger = pickle.loads(pickle.dumps(ledger))
+        if rng.random() < 0.2:
+            [ledger.bundles, lambda ledger=ledger: ledger.array][rng.integers(2)]()
         states.append((ledger.append(rows), np.concatenate([expected, rows])))
     for ledger, expected in states:
         assert len(ledger) == len(expected) and len(ledger.bundles()) <= 5
@@ -265,3 +267,19 @@ def test_ledger_keeps_the_bundles_that_did_not_change():
     ledger = Ledger.of(np.arange(1000))
     first, second = ledger.append(np.arange(3)).append(np.arange(3)).bundles()
     assert first is ledger.bundles()[0] and second.shape("rows") == (6,)
+
+
+def test_appending_to_a_saved_ledger_does_not_read_it(tmp_path):
+    seen = {}
+    save(tmp_path, *Ledger.of(np.arange(1000)).bundles())
+    flip(*data_files(tmp_path))
+    save(tmp_path, *Ledger(load(tmp_path, seen)).append(np.arange(3)).bundles(), seen=seen)
+    assert len(Ledger(load(tmp_path))) == 1003
+
+
+def test_a_ledger_that_was_never_saved_is_one_chunk():
+    ledger = Ledger.of(np.arange(0))
+    for size in range(100, 0, -1):
+        ledger = ledger.append(np.arange(size))
+    (chunk,) = ledger.bundles()
+    assert chunk["rows"].tolist() == [row for size in range(100, 0, -1) for row in range(size)]

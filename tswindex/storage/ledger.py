@@ -1,7 +1,6 @@
 """An array that only gains rows, saved in chunks so that a save writes little more than the new ones."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,20 @@ from .bundle import Bundle
 _RATIO = 4
 """Each chunk is at least this many times as long as the next."""
 
+_PENDING = 64
+"""The most appends that are kept apart, so that adding a few rows to a saved array does not read it."""
+
 
 class Ledger:
     """One immutable state of such an array. The first state to be appended to it shares its memory."""
 
     def __init__(self, chunks: Sequence[Bundle]) -> None:
         """Take what `bundles` gave. Nothing is read until it is needed."""
-        self._chunks = list(chunks)
-        """The leading chunks; `bundles` makes the rest."""
-        self._bounds = [0, *accumulate(chunk.shape("rows")[0] for chunk in chunks)]
+        self._chunks, self._size = list(chunks), sum(map(_length, chunks))
+        self._pending: list[Array] = []
+        """The rows after the chunks, unless only `_array` has them."""
         self._array: Array | None = None
+        self._bundles: list[Bundle] | None = None
         self._spare: list[Array] = []
         """A buffer with room after `_array`, until an `append` claims it by an atomic `pop`."""
 
@@ -30,7 +33,7 @@ class Ledger:
         return cls([Bundle({"rows": np.ascontiguousarray(rows)})])
 
     def __len__(self) -> int:
-        return self._bounds[-1]
+        return self._size
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ledger, (self.bundles(),)
@@ -38,14 +41,20 @@ class Ledger:
     @property
     def array(self) -> Array:
         if self._array is None:
-            chunks = [chunk["rows"] for chunk in self._chunks]
-            self._array = chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+            self._array = self._joined(self._chunks)
         return self._array
 
     def append(self, rows: Array) -> "Ledger":
+        """With further `rows` of the same dtype, which must not change afterwards."""
         if len(rows) == 0:
             return self
-        old, size = self.array, len(self) + len(rows)
+        saved = self._bundles
+        grown = Ledger(saved or self._chunks)
+        grown._size = size = len(self) + len(rows)
+        if self._array is None and len(self._pending) < _PENDING:
+            grown._pending = [*(() if saved else self._pending), np.ascontiguousarray(rows)]
+            return grown
+        old = self.array
         try:
             buffer = self._spare.pop()
         except IndexError:
@@ -54,15 +63,26 @@ class Ledger:
             buffer = np.empty((2 * size, *old.shape[1:]), old.dtype)
             buffer[: len(old)] = old
         buffer[len(old) : size] = rows
-        bounds = self._bounds.copy()
-        while len(bounds) > 1 and (size - bounds[-1]) * _RATIO > bounds[-1] - bounds[-2]:
-            bounds.pop()
-        grown = Ledger(self._chunks[: len(bounds) - 1])
-        grown._spare, grown._array, grown._bounds = [buffer], buffer[:size], [*bounds, size]
+        grown._spare, grown._array = [buffer], buffer[:size]
         return grown
 
     def bundles(self) -> list[Bundle]:
-        chunks = self._chunks
-        spans = pairwise(self._bounds[len(chunks) :])
-        self._chunks = chunks + [Bundle({"rows": self.array[start:stop]}) for start, stop in spans]
-        return self._chunks
+        """The chunks that it already had, but for small ones at the end, and then one with all other rows."""
+        if self._bundles is None:
+            kept = self._chunks.copy()
+            rest = self._size - sum(map(_length, kept))
+            while kept and rest * _RATIO > _length(kept[-1]):
+                rest += _length(kept.pop())
+            if rest:
+                rows = self._joined(self._chunks[len(kept) :]) if self._array is None else self._array[-rest:]
+                kept.append(Bundle({"rows": rows}))
+            self._bundles = kept
+        return self._bundles
+
+    def _joined(self, chunks: Sequence[Bundle]) -> Array:
+        arrays = [*(chunk["rows"] for chunk in chunks), *self._pending]
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _length(chunk: Bundle) -> int:
+    return chunk.shape("rows")[0]
