@@ -1,3 +1,4 @@
+import multiprocessing
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +7,7 @@ import ot
 import pytest
 from scipy.spatial.distance import cdist
 
+import tswindex as tw
 from tswindex import topk
 from tswindex.measures import Measures, offsets_of
 from tswindex.transport import products, search, table, word_scan, words
@@ -59,12 +61,16 @@ def each(batch):
     return [batch.span(i, i + 1) for i in range(len(batch))]
 
 
+def as_items(batch):
+    return [dict(zip(map(str, item.points), item.weights, strict=True)) for item in each(batch)]
+
+
 def uniform(*rows):
     return Measures(np.array(rows, np.int32), np.full(len(rows), 1 / len(rows)), offsets_of([len(rows)]))
 
 
-def pool_of(batch, start=0):
-    return Pool(batch, WordGround(np.empty((0, 1))).summarise(batch), np.ones(len(batch), bool), start)
+def pool_of(ground, batch, start=0):
+    return Pool(batch, ground.summarise(batch), np.ones(len(batch), bool), start)
 
 
 def heap(k, radius=np.inf):
@@ -136,19 +142,19 @@ def test_table_is_rounded_down_and_close(kind, spoil):
 def test_no_bound_exceeds_the_distance(kind, spoil, order):
     rng = np.random.default_rng(2)
     ground, stored = WordGround(spoil(VOCABULARIES[kind](rng))), measures(rng, 40, longest=120)
+    pool = pool_of(ground, stored)
     for query in [*each(measures(rng, 3, longest=200)), stored.span(0, 1), uniform(7)]:
         exact = np.array([ground.distance(query, item, order) for item in each(stored)])
         probe = ground.probe(query, order)
-        items, bounds = probe.scan(pool_of(stored), np.inf)
+        items, bounds = probe.scan(pool, np.inf)
         assert items.tolist() == list(range(len(stored)))
         assert (bounds <= exact).all()
+        assert (probe.scanner.scan(pool, np.inf)[1] <= exact).all()
         for limit in np.sort(exact)[::5]:
-            assert set(probe.scan(pool_of(stored), limit)[0]) >= set(np.flatnonzero(exact <= limit))
+            assert set(probe.scan(pool, limit)[0]) >= set(np.flatnonzero(exact <= limit))
         for limit in (0.0, np.median(exact), np.inf):
             for tightener in (probe, ground.probe(query, order)):
-                assert (
-                    tightener.tighten(pool_of(stored), items, bounds * 0, limit, 1)[0].bounds <= exact
-                ).all()
+                assert (tightener.tighten(pool, items, bounds * 0, limit, 1)[0].bounds <= exact).all()
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -158,7 +164,7 @@ def test_search_equals_brute_force_with_ties(kind, order):
     vectors = VOCABULARIES[kind](rng)
     ground, distinct = WordGround(vectors[:120], vectors[120:]), measures(rng, 70, 120)
     stored = Measures.join([distinct, distinct])
-    pools = [pool_of(stored.span(0, 90)), pool_of(stored.span(90, 140), 90)]
+    pools = [pool_of(ground, stored.span(0, 90)), pool_of(ground, stored.span(90, 140), 90)]
     pools[0].allowed[10:30] = False
     for query in [*each(measures(rng, 3)), stored.span(3, 4)]:
         expected = [hit for hit in brute_force(ground, stored, query, order) if not 10 <= hit[1] < 30]
@@ -173,7 +179,7 @@ def test_search_equals_brute_force_with_ties(kind, order):
 def test_bounds_leave_few_to_solve(order):
     rng = np.random.default_rng(4)
     ground, stored = WordGround(unit_vectors(rng)), measures(rng, 500, longest=100)
-    counts = nearest(ground, [pool_of(stored)], uniform(*range(1, 40)), order, seeds=range(20))[1]
+    counts = nearest(ground, [pool_of(ground, stored)], uniform(*range(1, 40)), order, seeds=range(20))[1]
     assert counts[-2:].sum() < 80
 
 
@@ -183,7 +189,7 @@ def test_search_with_a_table_that_overflows(monkeypatch, room):
     monkeypatch.setattr(word_scan, "_MOST", 100)
     rng = np.random.default_rng(5)
     ground, stored, query = WordGround(unit_vectors(rng)), measures(rng, 200), uniform(*range(20))
-    found = nearest(ground, [pool_of(stored)], query, 1, seeds=range(9))[0]
+    found = nearest(ground, [pool_of(ground, stored)], query, 1, seeds=range(9))[0]
     assert found == brute_force(ground, stored, query, 1)[:5]
 
 
@@ -195,7 +201,10 @@ def test_threads_share_codes_while_the_vocabulary_grows():
     def agrees(case):
         size, stored, query = case
         ground = WordGround(vectors[:size], shared=shared)
-        return nearest(ground, [pool_of(stored)], query, 1)[0] == brute_force(ground, stored, query, 1)[:5]
+        return (
+            nearest(ground, [pool_of(ground, stored)], query, 1)[0]
+            == brute_force(ground, stored, query, 1)[:5]
+        )
 
     with ThreadPoolExecutor(4) as threads:
         assert all(threads.map(agrees, cases))
@@ -210,15 +219,17 @@ def test_seeds_encode_only_their_own_words():
     rng = np.random.default_rng(8)
     ground, stored = WordGround(unit_vectors(rng, 5000)), measures(rng, 50, 5000)
     counts = np.zeros(len(ground.stages), np.int64)
-    search.settle_seeds(ground.probe(uniform(1, 2), 1), [pool_of(stored)], np.arange(5), heap(2), counts)
+    search.settle_seeds(
+        ground.probe(uniform(1, 2), 1), [pool_of(ground, stored)], np.arange(5), heap(2), counts
+    )
     encoded = np.flatnonzero(ground.shared["codes"].terms.any(axis=1))
     assert encoded.tolist() == np.unique(stored.span(0, 5).points).tolist()
 
 
 def test_a_long_query_on_a_large_vocabulary_takes_bounded_memory():
     rng = np.random.default_rng(9)
-    ground = WordGround(unit_vectors(rng, 1_000_000, 4))
-    pool, query = pool_of(measures(rng, 5000, 1_000_000)), uniform(*range(0, 1_000_000, 200))
+    ground = WordGround(unit_vectors(rng, 1_000_000, 12))
+    pool, query = pool_of(ground, measures(rng, 5000, 1_000_000)), uniform(*range(0, 1_000_000, 200))
     ground.probe(uniform(1), 1).scan(pool, 0.0)
     tracemalloc.start()
     items, _ = ground.probe(query, 1).scan(pool, np.inf)
@@ -233,4 +244,55 @@ def test_a_pair_too_large_is_refused():
     with pytest.raises(ValueError, match="11,000 and 11,000 points"):
         ground.distance(item, item, 2)
     with pytest.raises(ValueError, match="11,000 and 11,000 points"):
-        nearest(ground, [pool_of(item)], item, 2)
+        nearest(ground, [pool_of(ground, item)], item, 2)
+
+
+@pytest.mark.parametrize("scale", [1e-90, 1e-30, 1e30, 1e90])
+@pytest.mark.parametrize("dimension", [2, 20])
+def test_histograms_give_the_same_neighbours_at_any_scale(rng, dimension, scale):
+    points, items = rng.normal(size=(40, dimension)), rng.random((120, 40)) ** 20
+    plain, scaled = (tw.Index(tw.Histograms(points * factor)) for factor in (1, scale))
+    for index in (plain, scaled):
+        index.insert(items[1:])
+    for order in (1, 2, 5):
+        expected, found = (i.query(items[0], distance="wasserstein", order=order) for i in (plain, scaled))
+        assert found.ids == expected.ids
+        assert found.distances / scale == pytest.approx(expected.distances)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_documents_through_the_index_match_pot(rng, tmp_path, order):
+    vectors = unit_vectors(rng, 400)
+    stored, queries = measures(rng, 150, 300, 100), measures(rng, 3, 400, 100)
+    index = tw.Index(tw.Documents({str(word): vector for word, vector in enumerate(vectors)}))
+    index.insert(as_items(stored)[:100])
+    index.insert(as_items(stored)[100:])
+    index.delete(range(0, 150, 5))
+    index.save(tmp_path / "index")
+    options = {"distance": "wasserstein", "order": order}
+    for searched in (index, tw.Index.load(tmp_path / "index")):
+        found = searched.query_many(as_items(queries), 5, only=range(20, 150), **options)
+        for hits, query, item in zip(found, each(queries), as_items(queries), strict=True):
+            costs = cdist(vectors[query.points], vectors) ** order
+            exact = {
+                at: ot.emd2(query.weights, m.weights, costs[:, m.points].copy())
+                for at, m in enumerate(each(stored))
+                if at % 5 and at >= 20
+            }
+            assert hits.distances**order == pytest.approx(sorted(exact.values())[:5], rel=1e-6)
+            assert hits.distances**order == pytest.approx([exact[at] for at in hits.ids], rel=1e-6)
+            assert searched.query_radius(item, hits.distances[-1], only=list(exact), **options).ids[:5] == hits.ids
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_does_not_write_its_parents_codes(rng):
+    shared, stored = {}, measures(rng, 30)
+    vectors = unit_vectors(rng)
+    codes, ground = codes_for(vectors, shared), WordGround(vectors, shared=shared)
+    nearest(WordGround(vectors), [pool_of(ground, stored)], uniform(1, 2), 1)
+    arguments = ground, [pool_of(ground, stored)], uniform(1, 2), 1
+    child = multiprocessing.get_context("fork").Process(target=nearest, args=arguments)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+    assert not codes.terms.any()

@@ -9,7 +9,7 @@ from ..measures import Array
 from .codes import Codes, encode
 from .products import BLOCK, LANES, TOP, Query, fill
 
-TABLE_BYTES = 1 << 25
+TABLE_BYTES = 1 << 27
 """The most that the rows take. The table is emptied when they fill it."""
 
 _RUN = 1 << 15
@@ -24,7 +24,7 @@ class Table:
         self.width = len(query.terms) * LANES
         self.unit = TOP / query.gain * codes.radius
         """The distance that an entry of TOP stands for."""
-        self.room = min(2 * size, TABLE_BYTES // (self.width + 8))
+        self.room = min(size + min(size, _RUN), TABLE_BYTES // (self.width + 8))
         self.entries = np.empty((self.room + 2 * BLOCK, self.width), np.uint8)
         self.words = np.empty(len(self.entries), np.int32)
         """The word of each row."""

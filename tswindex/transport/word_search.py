@@ -19,7 +19,7 @@ _ITERATED = 64
 """A pair with fewer costs than this is as quickly solved as given to Sinkhorn's iterations."""
 
 _SHARPENED = 16
-"""With fewer words a side than this, or fewer dimensions, all true costs take little longer than a few."""
+"""With fewer words a side than this, all true costs take little longer than a few."""
 
 Asked = tuple[Array, Array, Array, float]
 """The words, weights and vectors of a query, and the order."""
@@ -101,7 +101,7 @@ def tighten(
                 iterate = not sharp and size * len(a) >= _ITERATED
                 found, used = dual(cost, order, give, take, cap, iterate, u, v, spare)
                 bound, stage = max(bound, found), max(stage, _DUAL + used)
-                if sharp or bound > cap or min(size, len(a), depth) < _SHARPENED:
+                if sharp or bound > cap or min(size, len(a)) < _SHARPENED:
                     break
                 for j in range(size):
                     for axis in range(0, depth, LANES):

@@ -3,10 +3,11 @@
     vectors → codes → products → table → word_scan (every item) → word_duals (a few) → solver (about k)
 
 Extra memory, for V words in d dimensions. Kept between searches: d + 16 bytes for each word that a search
-has needed, and 2 bytes for each word of each item. For one query: a table of at most 32 MB, 12 V bytes, about
+has needed, and 2 bytes for each word of each item. For one query: a table of at most 128 MB, 12 V bytes, about
 8 MB of lists, and 16 bytes for each cost of the largest pair that reaches the duals.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +16,7 @@ import numpy as np
 from .. import topk
 from ..measures import Array, Measures, offsets_of
 from . import word_search
+from .cloud_bounds import BLOCKS, average_blocks, frames, scan_frames
 from .codes import Codes, codes_for
 from .costs import check_order, cost_matrix
 from .ground import Ground, Plan, Pool, Probe
@@ -24,6 +26,9 @@ from .solver import check_size, solve, solve_plan
 from .table import Table
 from .word_scan import Scanner, summarise
 from .word_search import Asked, Known, Stored
+
+_PROJECTED = 8
+"""Up to this dimension, as for most histograms, a scan starts with the bound that point clouds use."""
 
 _FEW = 3000
 """Items with this few costs in all are solved sooner than a table is made for them."""
@@ -44,7 +49,7 @@ class WordGround(Ground):
         self.shared = {} if shared is None else shared
 
     def points(self, rows: Array) -> Array:
-        """The vectors of `rows`, which ascend."""
+        """The vectors of `rows`. Those of `extra` come last."""
         known = len(self.vectors)
         if self.extra is None or rows[-1] < known:
             return self.vectors.take(rows, axis=0)
@@ -73,7 +78,17 @@ class WordGround(Ground):
         return _WordProbe(self, query, float(order))
 
     def summarise(self, measures: Measures) -> dict[str, Array]:
-        return summarise(measures)
+        return summarise(measures) | self.projections(measures)
+
+    def projections(self, measures: Measures) -> dict[str, Array]:
+        """What `scan_frames` needs, in few dimensions; otherwise nothing."""
+        if self.vectors.shape[1] > _PROJECTED:
+            return {}
+        points = self.points(measures.points).astype(np.float64, copy=False)
+        directions = frames(points.shape[1]).reshape(-1, points.shape[1])
+        means, errors = np.empty((len(measures), len(directions), BLOCKS)), np.empty(len(measures))
+        average_blocks(points, measures.weights, measures.offsets, directions, means, errors)
+        return {"means": means, "errors": errors}
 
 
 @lru_cache(maxsize=16)
@@ -86,7 +101,7 @@ def _costs(order: float) -> Array:
 class _WordProbe(Probe):
     def __init__(self, ground: WordGround, query: Measures, order: float) -> None:
         self.ground, self.words, self.weights, self.order = ground, query.points, query.weights, order
-        self.points, self.costs = ground.points(query.points), _costs(order)
+        self.query, self.points, self.costs = query, ground.points(query.points), _costs(order)
         self.coded: tuple[Query, Codes] | None = None
         self.scanner: Scanner | None = None
 
@@ -100,7 +115,17 @@ class _WordProbe(Probe):
         if self.scanner is None:
             table = self._table(len(self.ground.vectors))
             self.scanner = Scanner(table, self.words, self.weights, self.costs, self.order)
-        return self.scanner.scan(pool, limit)
+        if "means" not in pool.summary:
+            return self.scanner.scan(pool, limit)
+        own, theirs = self.ground.projections(self.query), pool.summary
+        summaries = own["means"], own["errors"][0], theirs["means"], theirs["errors"]
+        near, projected = scan_frames(
+            *summaries, pool.allowed, self.points.shape[1], self.order, float(limit)
+        )
+        allowed = np.zeros_like(pool.allowed)
+        allowed[near] = True
+        items, bounds = self.scanner.scan(replace(pool, allowed=allowed), limit)
+        return items, np.maximum(bounds, projected[near.searchsorted(items)])
 
     def settle(
         self, pool: Pool, items: Array, bounds: Array, top: tuple[Array, Array], counts: Array
