@@ -26,6 +26,9 @@ _ONE = 127 << 23
 _SCHEDULE = ((0.012, 4), (0.008, 8), (0.004, 16))
 """Runs of Sinkhorn's iterations: the cost that halves the kernel, as a share of the bound; the rounds."""
 
+_GAP = 25
+"""Or as a share of so many times what the bound lacks, if that is more, as it is in few dimensions."""
+
 _MOMENTUM = 0.75
 """Each iteration goes on by this share of the step before it."""
 
@@ -84,10 +87,11 @@ def dual(
         mass[i] = a[i] if i < len(a) else 0
         ceiling[i] = FAR if mass[i] > 0 else -FAR
     best = _ascend(cost, a, b, ceiling, u, v, spare)
-    if best > cap or best == 0 or not iterate:
+    if best > cap or not iterate:
         return best, 0
     for blur, rounds in _SCHEDULE:
-        _sinkhorn(cost, mass, b, u, v, best * blur * order, rounds, spare)
+        scale = max(best * order, _GAP * (cap - best) if cap < 1 else 0.0, DUST)
+        _sinkhorn(cost, mass, b, u, v, scale * blur, rounds, spare)
         found = _ascend(cost, a, b, ceiling, u, v, spare)
         best = found if found > best else best
         if best > cap:

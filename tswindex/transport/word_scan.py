@@ -11,7 +11,7 @@ from .word_duals import DUST
 _COMMON = 3
 """A scan that has little to spare starts with the fares of the words that are in this many items."""
 
-_TYPICAL, _PRICED = 1024, 1 << 24
+_TYPICAL, _PRICED = 1024, 1 << 25
 """Prices come from a sample of so many stored words. They repay that where a scan weighs so many pairs."""
 
 _FIRST, _MOST = 1 << 14, 1 << 18
