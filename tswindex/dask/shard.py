@@ -5,7 +5,6 @@ import pickle
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from .. import storage
 from ..errors import ItemError, StorageError, reading, require
 from ..index import Index
 from ..intake import size_of
+from ..lazy import lazy
 from ..measures import Array
 from ..records import Id
 from .partitions import Partition, stamp_of
@@ -44,7 +44,7 @@ class Shard:
         segments = [run.segment for run in self.index._state.runs]
         return self.turns.nbytes + sum(segment.items.nbytes + segment.search.nbytes for segment in segments)
 
-    @cached_property
+    @lazy
     def _turns_by_run(self) -> list[Array]:
         found, start = [], 0
         for run in self.index._state.runs:
