@@ -21,7 +21,7 @@ from tswindex.search.flat import library, serially
 from . import harness, large_sets
 
 K, QUERIES, RECALL = 10, 200, 0.95
-EFFORTS = 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1, 2, 4
+EFFORTS = 0.3, 0.4, 0.5, 0.6, 0.65, 0.7, 0.85, 1, 2, 4
 APPROXIMATE = "faiss-ivf", "faiss-hnsw"
 BACKENDS = "dense", "inverted", "faiss-flat", *APPROXIMATE
 WHOLE_ROWS = "FAISS IndexFlat on whole rows"

@@ -11,7 +11,7 @@ The fine code is the upper half of each float32 bucket.
 import numpy as np
 
 from .. import simd, topk
-from ..jit import inlined, kernel, summing
+from ..jit import borrowing, inlined, kernel, summing
 from ..measures import Array
 from .buckets import GROUPS
 
@@ -162,7 +162,7 @@ def _within(lower: Array, query: int, limit: float, allowed: Array, items: Array
     return stop
 
 
-@kernel
+@borrowing
 def _sort(bounds: Array, items: Array) -> None:
     """Shell's sort, which is the quickest for the usual few dozen."""
     gap = len(bounds)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from .. import topk
-from ..jit import kernel, summing
+from ..jit import borrowed_summing, kernel
 from ..measures import Array
 from ..rows import Rows
 from . import codes
@@ -108,7 +108,7 @@ def shifted(recheck: Recheck, first: int, queries: int) -> Recheck:
     return lambda offsets, items, bounds: recheck(offsets.take(places, mode="clip"), items, bounds)
 
 
-@summing
+@borrowed_summing
 def _distance(query: Array, row: Array) -> float:
     total = 0.0
     for column in range(min(len(row), len(query))):
