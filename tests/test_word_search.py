@@ -281,7 +281,10 @@ def test_documents_through_the_index_match_pot(rng, tmp_path, order):
             }
             assert hits.distances**order == pytest.approx(sorted(exact.values())[:5], rel=1e-6)
             assert hits.distances**order == pytest.approx([exact[at] for at in hits.ids], rel=1e-6)
-            assert searched.query_radius(item, hits.distances[-1], only=list(exact), **options).ids[:5] == hits.ids
+            assert (
+                searched.query_radius(item, hits.distances[-1], only=list(exact), **options).ids[:5]
+                == hits.ids
+            )
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -3,8 +3,8 @@
     vectors → codes → products → table → word_scan (every item) → word_duals (a few) → solver (about k)
 
 Extra memory, for V words in d dimensions. Kept between searches: d + 16 bytes for each word that a search
-has needed, and 2 bytes for each word of each item. For one query: a table of at most 128 MB, 12 V bytes, about
-8 MB of lists, and 16 bytes for each cost of the largest pair that reaches the duals.
+has needed, and 2 bytes for each word of each item. For one query: a table of at most 128 MB, 12 V bytes,
+about 8 MB of lists, and 16 bytes for each cost of the largest pair that reaches the duals.
 """
 
 from dataclasses import replace
