@@ -152,13 +152,13 @@ def _candidates(
 
 
 class IvfSearcher(_Approximate):
-    """4√n lists by k-means, of which a query scans those with the nearest centroids."""
+    """2√n lists by k-means, of which a query scans those with the nearest centroids."""
 
     @staticmethod
     def _learn(sketches: Array) -> dict[str, Array]:
-        lists = min(len(sketches), 4 * math.isqrt(len(sketches)))
+        lists = min(len(sketches), 2 * math.isqrt(len(sketches)))
         means = library().Kmeans(
-            sketches.shape[1], lists, niter=6, min_points_per_centroid=1, max_points_per_centroid=32
+            sketches.shape[1], lists, niter=8, min_points_per_centroid=1, max_points_per_centroid=48
         )
         serially(means.train, sketches)
         return {"centroids": means.centroids, "lists": serially(means.assign, sketches)[1]}
@@ -179,7 +179,7 @@ class IvfSearcher(_Approximate):
     @staticmethod
     @lru_cache(64)
     def _parameters(reach: int, k: int) -> Any:
-        return library().SearchParametersIVF(nprobe=math.ceil(32 * (reach / _usual(k)) ** 1.5))
+        return library().SearchParametersIVF(nprobe=math.ceil(18 * (reach / _usual(k)) ** 1.5))
 
 
 class HnswSearcher(_Approximate):
