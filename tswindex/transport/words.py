@@ -30,7 +30,7 @@ from .word_search import Asked, Known, Stored
 _PROJECTED = 8
 """Up to this dimension, as for most histograms, a scan starts with the bound that point clouds use."""
 
-_FEW = 3000
+_FEW = 1000
 """Items with this few costs in all are solved sooner than a table is made for them."""
 
 
