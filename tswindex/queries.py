@@ -28,7 +28,10 @@ TSW_QUERIES, EXACT_QUERIES = 64, 8
 """The most queries that a thread takes at a time."""
 
 
-def search(state: State, batch: Batch, options: Options, radii: Array | None) -> list[Hits]:
+def search(
+    state: State, batch: Batch, options: Options, radii: Array | None, settled: Sequence[Array] | None = None
+) -> list[Hits]:
+    """`settled` has, for each query, the positions that an earlier round solved and took `radii` from."""
     count = len(batch.measures)
     top = _heaps(count, max(options.k, 1), radii)
     starts = [0, *accumulate([run.segment.count for run in state.runs])]
@@ -36,7 +39,7 @@ def search(state: State, batch: Batch, options: Options, radii: Array | None) ->
     if options.k and options.order is None:
         _tree_sliced(state, batch, options, starts, top)
     elif options.k:
-        stages = _wasserstein(state, batch, options, starts, top)
+        stages = _wasserstein(state, batch, options, starts, top, settled)
     found = []
     for query, size in enumerate(topk.finish(*top).tolist()):
         ids, metadata = _describe(state, starts, top[1][query, :size].tolist())
@@ -107,12 +110,12 @@ def _search_group(
 
 
 def _wasserstein(
-    state: State, batch: Batch, options: Options, starts: list[int], top: Top
+    state: State, batch: Batch, options: Options, starts: list[int], top: Top, settled: Sequence[Array] | None
 ) -> list[dict[str, int]]:
     count, order = len(batch.measures), options.order or 1.0
     wants_all = options.k == sum(np.count_nonzero(allowed) for allowed in options.allowed)
     seeds = topk.empty(count, options.candidates or (1 if wants_all else options.k + SPARE_SEEDS), np.inf)
-    if options.candidates or not wants_all:
+    if settled is None and (options.candidates or not wants_all):
         _tree_sliced(state, batch, options, starts, seeds)
 
     ground, pools = state.space.ground(batch.support), []
@@ -131,7 +134,7 @@ def _wasserstein(
         own, heap = seeds[1][query, :size], (top[0][query], top[1][query])
         settle_seeds(probe, pools, own, heap, counts)
         if options.candidates is None:
-            settle_rest(probe, pools, own, heap, counts)
+            settle_rest(probe, pools, own if settled is None else settled[query], heap, counts)
         stages.append(dict(zip(ground.stages, counts.tolist(), strict=True)))
     return stages
 

@@ -1,6 +1,6 @@
 """A search of all shards, whose merged answers are those of a single index."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..hits import Hits
-from ..intake import Piece, pieces
+from ..intake import Piece, pieces, size_of
 from ..measures import Array, offsets_of
 from ..options import checked_options
-from ..queries import SPARE_SEEDS
+from ..queries import EXACT_QUERIES, SPARE_SEEDS
+from ..queries import search as search_state
 from ..records import Id
 from ..threads import spread
 from .cluster import Shards
@@ -35,6 +36,18 @@ class Request:
         return Answers.of(
             shard, shard.index.query_many(self.items, radius=self.radius, threads=threads, **options)
         )
+
+    def run_in_pieces(
+        self, shard: Shard, answer: Callable[[Piece, Array], list[Hits]], size: int
+    ) -> "Answers":
+        """`answer` takes up to `size` queries and their radii."""
+        radii = np.broadcast_to(np.inf if self.radius is None else self.radius, size_of(self.items))
+        found = spread(
+            lambda piece: answer(piece, radii[piece.start : piece.start + piece.size]),
+            pieces(shard.index.space, self.items, size),
+            worker_threads(self.threads),
+        )
+        return Answers.of(shard, list(chain.from_iterable(found)))
 
     def check(self, shard: Shard) -> None:
         """A first round replaces some options, but a fault in them must be named as the user made it."""
@@ -72,24 +85,38 @@ def search(shards: Shards, request: Request) -> list[Hits]:
     if len(shards) > 1 and candidates is not None:
         return _merged(_among_candidates(shards, request), k)
     if len(shards) > 1 and k is not None and request.options["distance"] == "wasserstein":
-        request = replace(request, radius=_threshold(shards, request))
+        return _merged(_in_two_rounds(shards, request), k)
     return _merged(shards.ask(request.run), k)
 
 
-def _threshold(shards: Shards, request: Request) -> Array:
-    """For each query, a radius that holds its k nearest: the k-th true distance among TSW's nearest."""
-    k = request.options["k"]
-    answers = shards.ask(partial(_seeds, request, len(shards)))
-    radius = np.inf if request.radius is None else request.radius
-    distances = np.concatenate([own.distances for own in answers])
-    found = [distances[best[-1]] * _MARGIN if len(best) == k else np.inf for best in _ranked(answers, k)]
-    return np.minimum(found, radius)
+def _in_two_rounds(shards: Shards, request: Request) -> list[Answers]:
+    """The k-th true distance among TSW's nearest in all shards is the threshold for the other items."""
+    k, seeds = request.options["k"], shards.ask(partial(_seeds, request, len(shards)))
+    distances = np.concatenate([own.distances for own in seeds])
+    limits = [distances[best[-1]] * _MARGIN if len(best) == k else np.inf for best in _ranked(seeds, k)]
+    bounded = replace(
+        request, radius=np.minimum(limits, np.inf if request.radius is None else request.radius)
+    )
+    return seeds + shards.ask([partial(_rest, bounded, own.queries, own.turns) for own in seeds])
 
 
 def _seeds(request: Request, shard_count: int, shard: Shard) -> Answers:
     request.check(shard)
     share = -(-(request.options["k"] + SPARE_SEEDS) // shard_count)
     return request.run(shard, k=min(request.options["k"], share), candidates=share)
+
+
+def _rest(request: Request, queries: Array, turns: Array, shard: Shard) -> Answers:
+    """Search all but the items at `turns`, which are solved for those `queries`."""
+    state = shard.index._state
+    options, positions = checked_options(state, **request.options), shard.positions(turns)
+    settled = np.split(positions, queries.searchsorted(np.arange(1, size_of(request.items))))
+
+    def answer(piece: Piece, radii: Array) -> list[Hits]:
+        own = settled[piece.start : piece.start + piece.size]
+        return search_state(state, piece.read(state.space, state.support), options, radii, own)
+
+    return request.run_in_pieces(shard, answer, EXACT_QUERIES)
 
 
 def _among_candidates(shards: Shards, request: Request) -> list[Answers]:
@@ -106,14 +133,11 @@ def _candidates(request: Request, shard: Shard) -> Answers:
 
 
 def _solved(request: Request, chosen: list[list[Id]], shard: Shard) -> Answers:
-    radii = np.broadcast_to(np.inf if request.radius is None else request.radius, len(chosen))
+    def answer(piece: Piece, radii: Array) -> list[Hits]:
+        options = {**request.options, "only": chosen[piece.start]}
+        return shard.index.query_many(piece.items, radius=radii, threads=1, **options)
 
-    def solve(piece: Piece) -> Hits:
-        options = {**request.options, "only": chosen[piece.start], "radius": radii[piece.start]}
-        return shard.index.query_many(piece.items, threads=1, **options)[0]
-
-    threads = worker_threads(request.threads)
-    return Answers.of(shard, list(spread(solve, pieces(shard.index.space, request.items, 1), threads)))
+    return request.run_in_pieces(shard, answer, 1)
 
 
 def _ranked(answers: Sequence[Answers], k: int | None) -> list[Array]:

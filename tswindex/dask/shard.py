@@ -53,6 +53,14 @@ class Shard:
             start += run.size
         return found
 
+    @lazy
+    def _positions(self) -> Array:
+        return np.flatnonzero(np.concatenate([[], *(run.alive for run in self.index._state.runs)]))
+
+    def positions(self, turns: Array) -> Array:
+        """Where the items at `turns` are in the segments, laid end to end."""
+        return self._positions[self.turns.searchsorted(turns)]
+
     def find(self, ids: Iterable[Id]) -> dict[Id, int]:
         """The turn of each of `ids` that is here."""
         wanted, found = set(ids), dict[Id, int]()
