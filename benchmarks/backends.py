@@ -60,7 +60,9 @@ def plot(curves, size):
     axes = figure.subplots()
     for (name, points), marker in zip(curves.items(), "sDv^oo", strict=False):
         recalls, seconds = np.transpose(list(points.values()))
-        axes.plot(recalls, 1 / seconds, marker + "-" * (len(points) > 1), label=name)
+        axes.plot(
+            recalls, 1 / seconds, marker + "-" * (len(points) > 1), label=name, zorder=2 + (len(points) == 1)
+        )
     axes.axvline(RECALL, color="grey", linestyle=":")
     axes.set(xlabel="Recall of TSW's top 10", ylabel="Queries a second, one thread", yscale="log")
     axes.set_title(f"{size:,} diagrams")
