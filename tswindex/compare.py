@@ -11,7 +11,7 @@ import numpy as np
 from .index import Index
 from .intake import pieces
 from .measures import Array
-from .options import _check_count as check_count
+from .options import check_count as check_count
 from .report import GOAL, Effort, Report, Trial
 from .search.backends import is_exact
 from .spaces.space import checked_order

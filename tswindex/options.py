@@ -29,11 +29,11 @@ def checked_options(
 ) -> Options:
     """`k` may be None, for as many as there are."""
     if k is not None:
-        _check_count("k", k, 1)
+        check_count("k", k, 1)
     if candidates is not None:
         if distance == "tsw":
             raise ValueError("candidates applies only to distance='wasserstein'")
-        _check_count("candidates", candidates, k or 1)
+        check_count("candidates", candidates, k or 1)
     if effort is not None:
         if is_exact(state.backend):
             raise ValueError(
@@ -71,7 +71,7 @@ def checked_radii(radius: Any) -> Array:
     return radii.astype(np.float64)
 
 
-def _check_count(setting: str, value: Any, least: int) -> None:
+def check_count(setting: str, value: Any, least: int) -> None:
     if not (type(value) is int or isinstance(value, Integral)) or value is True or value < least:
         raise ValueError(f"{setting} is {value!r}; it must be a whole number >= {least}")
 

@@ -3,9 +3,8 @@
 import numpy as np
 
 from .. import simd, topk
-from ..jit import kernel
+from ..jit import borrowing, inlined, kernel
 from ..measures import Array
-from .selection import shortlist
 
 BLOCK = simd.BYTES
 """How many rows share a vector of bytes."""
@@ -16,72 +15,79 @@ BYTE, MOST = 2**8 - 1, 2**16 - 1
 _STREAMS = 8
 """How many crowded lists are read side by side."""
 
+_FAR = 1e37
+"""Beyond any row that is allowed."""
+
 Arrays = tuple[Array, ...]
 
 
 @kernel
 def scan(index: Arrays, step: float, width: int, rows: Arrays, allowed: Array, nearest: Array) -> Arrays:
-    """The offsets, rows and lower bounds of each query's candidates."""
-    strides, bytes_, norms, errors = index[4:]
+    """The offsets, rows and lower bounds of each query's candidates, by bound."""
+    postings, strides, bytes_, norms, errors = index[3:]
     count, k = len(allowed), min(nearest.shape[1], len(allowed))
-    firsts = np.empty(len(nearest) + 1, np.int64)
+    firsts, spans = np.empty(len(nearest) + 1, np.int64), np.empty(3 * len(rows[1]), np.int64)
     items, bounds = np.empty(len(nearest) * count, np.int64), np.empty(len(nearest) * count)
-    shared, lower, heap = np.empty(MOST + 1 + BLOCK, np.int32), np.empty(len(norms), np.float32), np.empty(k)
+    shared, lower = np.empty(MOST + 1 + BLOCK, np.int32), np.empty(len(norms), np.float32)
     crowded, caps = np.empty(len(strides), np.int64), np.empty(len(strides), np.uint8)
-    blocks, done = np.empty(len(norms) // BLOCK, np.int64), np.empty(len(norms) // BLOCK, np.uint8)
-    sums, firsts[0] = np.empty(len(norms), np.uint16), 0
+    blocks, minima = np.empty(len(norms) // BLOCK, np.int64), np.empty(len(norms) // BLOCK)
+    sums, ceilings = np.empty(len(norms), np.uint16), np.empty(k)
+    for row in range(len(norms)):
+        shared[row] = 0
+    for row in range(count, len(norms)):
+        lower[row] = np.inf
+    firsts[0] = 0
     for query in range(len(nearest)):
-        for row in range(len(norms)):
-            shared[row] = 0
-        norm, spread, reach, size = _share(index, step, width, rows, query, shared, crowded, caps)
-        for row in range(len(norms)):
-            lower[row] = norms[row] + np.float32(norm) - np.float32(2) * np.float32(shared[row])
+        norm, spread, reach, size, lists = _plan(index, step, width, rows, query, spans, crowded, caps)
+        _share(postings, spans, lists, shared)
+        for row in range(count):
+            bound = norms[row] + np.float32(norm) - np.float32(2) * np.float32(shared[row])
+            lower[row], shared[row] = bound if allowed[row] else np.float32(np.inf), 0
         for place in range(k):
-            heap[place] = nearest[query, place] / step
-        for block in range(len(done)):
-            done[block] = 0
+            ceilings[place] = _FAR
+        for block in range(len(minima)):
+            minima[block] = simd.least(simd.load(lower, block * BLOCK, 64))
+            _keep_if_less(ceilings, minima[block])
+        likeliest = ceilings[0]
 
-        # `lower` still lacks the crowded lists. Complete the likeliest rows for a limit, then all within it.
-        at, limit, chosen = firsts[query], heap[0], np.int64(0)
-        if k < count and shortlist(lower, errors, 0.0, allowed, heap, items[at:], bounds[at:]) >= k:
-            for row in items[at : at + k]:
-                if not done[row // BLOCK]:
-                    done[row // BLOCK], blocks[chosen], chosen = 1, row // BLOCK * BLOCK, chosen + 1
+        # `lower` still lacks the crowded lists. Complete the k likeliest blocks, then all still in reach.
+        for place in range(k):
+            ceilings[place] = min(nearest[query, place] / step, _FAR)
+        found = first = firsts[query]
+        for cut in (likeliest, _FAR):
+            within, chosen = min(cut, (ceilings[0] * topk.SLACK + reach) * (1 + 2.0**-22)), np.int64(0)
+            for block in range(len(minima)):
+                if minima[block] <= within:
+                    blocks[chosen], minima[block], chosen = block * BLOCK, np.inf, chosen + 1
             _complete(bytes_, strides, crowded[:size], caps, blocks[:chosen], sums, lower)
-            farthest = 0.0
-            for row in items[at : at + k]:
-                farthest = max(farthest, np.float64(lower[row]) + errors[row] + spread)
-            limit = min(limit, farthest)
-        within, chosen = np.float32((limit * topk.SLACK + reach) * (1 + 2.0**-22)), np.int64(0)
-        for block in range(len(done)):
-            blocks[chosen] = block * BLOCK
-            chosen += (simd.least(simd.load(lower, block * BLOCK, 64)) <= within) & (done[block] == 0)
-        _complete(bytes_, strides, crowded[:size], caps, blocks[:chosen], sums, lower)
-
-        firsts[query + 1] = at + shortlist(lower, errors, spread, allowed, heap, items[at:], bounds[at:])
-        for candidate in range(at, firsts[query + 1]):
-            bounds[candidate] *= step
+            found = _admit(lower, errors, spread, blocks[:chosen], ceilings, items, bounds, found)
+        kept = first
+        for entry in range(first, found):
+            items[kept], bounds[kept], bound = items[entry], bounds[entry] * step, bounds[entry]
+            kept += bound <= ceilings[0] * topk.SLACK
+        topk.sort(bounds[first:], items[first:], kept - first)
+        firsts[query + 1] = kept
     return firsts, items, bounds
 
 
-@kernel
-def _share(
+@borrowing
+def _plan(
     index: Arrays,
     step: float,
     width: int,
     rows: Arrays,
     query: int,
-    shared: Array,
+    spans: Array,
     crowded: Array,
     caps: Array,
-) -> tuple[float, float, float, int]:
-    """Add Σ min(q, x) over the postings to `shared`, and write down the query's crowded lists and strides.
+) -> tuple[float, float, float, int, int]:
+    """List a query's `spans` of postings (start, stop, steps), and its `crowded` lists with their `caps`.
 
     Returns what the query adds to a lower bound, how far above that bound the truth may lie, the most that
-    the crowded lists can take from it, and how many of them there are.
+    the crowded lists can take from it, and how many crowded lists and spans there are.
     """
-    (lists, starts, peaks, postings, strides), (offsets, columns, values) = index[:5], rows
-    norm, unsure, rounding, total = 0.0, 0.0, 0, 0
+    (lists, starts, peaks, _, strides), (offsets, columns, values) = index[:5], rows
+    norm, unsure, rounding, total, used = 0.0, 0.0, 0, 0, 0
     for own in range(len(caps)):
         caps[own] = 0
     for entry in range(offsets[query], offsets[query + 1]):
@@ -97,21 +103,80 @@ def _share(
         if own < len(strides):
             caps[own] = min(np.ceil(steps / strides[own]), BYTE)
             rounding, steps = rounding + np.int64(strides[own]) - 1, steps - BYTE * np.int64(strides[own])
-        if steps > 0:
-            for place in range(np.uint64(starts[own]), np.uint64(starts[own + 1])):
-                posting = postings[place]
-                shared[posting & np.uint32(MOST)] += min(np.int64(posting >> 16), steps)
+        spans[3 * used], spans[3 * used + 1], spans[3 * used + 2] = starts[own], starts[own + 1], steps
+        used += steps > 0
     size, reach = 0, 0
     for own in range(len(caps)):
         cap = np.int64(caps[own])
         crowded[size], caps[size] = own, cap
         size, reach = size + (cap > 0), reach + 2 * cap * np.int64(strides[own])
     if norm > 1e30:  # too far for float32: every row is a candidate
-        return -1e31, np.inf, float(reach), size
-    return norm * (1 - 2.0**-18) - 2 * unsure, norm * 2.0**-16 + 2 * (unsure + rounding), float(reach), size
+        return -1e31, np.inf, float(reach), size, used
+    return (
+        norm * (1 - 2.0**-18) - 2 * unsure,
+        norm * 2.0**-16 + 2 * (unsure + rounding),
+        float(reach),
+        size,
+        used,
+    )
 
 
-@kernel
+@borrowing
+def _share(postings: Array, spans: Array, count: int, shared: Array) -> None:
+    """Add min(q, x) to `shared` for each posting of the first `count` spans."""
+    for span in range(count):
+        if span + 2 < count:
+            for line in range(8):
+                simd.prefetch(postings, min(spans[3 * span + 6] + 16 * line, spans[3 * span + 7]))
+        steps = spans[3 * span + 2]
+        for place in range(np.uint64(spans[3 * span]), np.uint64(spans[3 * span + 1])):
+            posting = postings[place]
+            shared[posting & np.uint32(MOST)] += min(np.int64(posting >> 16), steps)
+
+
+@borrowing
+def _admit(
+    lower: Array,
+    errors: Array,
+    spread: float,
+    blocks: Array,
+    ceilings: Array,
+    items: Array,
+    bounds: Array,
+    found: int,
+) -> int:
+    """Append to `items` and `bounds` the rows of `blocks` that may be among the nearest; count them all.
+
+    A row's distance is at most `lower` + `errors` + `spread`, and `ceilings` is a heap of the k least such.
+    """
+    for block in blocks:
+        for first in range(block, block + BLOCK, 16):
+            close = simd.at_most(
+                simd.load(lower, first), simd.splat(np.float32(ceilings[0] * (1 + 2.0**-22)))
+            )
+            while close:
+                row = first + simd.trailing_zeros(close)
+                close &= close - np.uint64(1)
+                items[found], bounds[found], found = row, lower[row], found + 1
+                _keep_if_less(ceilings, np.float64(lower[row]) + errors[row] + spread)
+    return found
+
+
+@inlined
+def _keep_if_less(heap: Array, value: float) -> None:
+    """Put `value` in the place of the greatest of a heap, if it is less."""
+    if value < heap[0]:
+        place = 0
+        while 2 * place + 1 < len(heap):
+            child = 2 * place + 1
+            child += child + 1 < len(heap) and heap[child + 1] > heap[child]
+            if heap[child] <= value:
+                break
+            heap[place], place = heap[child], child
+        heap[place] = value
+
+
+@borrowing
 def _complete(
     bytes_: Array, strides: Array, crowded: Array, caps: Array, blocks: Array, sums: Array, lower: Array
 ) -> None:
