@@ -4,11 +4,11 @@ import threading
 
 import numpy as np
 
-from .. import topk
-from ..jit import kernel
+from .. import simd, topk
+from ..jit import borrowing, kernel
 from ..measures import Array, Measures
 from ..rows import SparseRows
-from ..trees.tree import Tree, climb
+from ..trees.tree import Tree
 
 Arrays = tuple[Array, ...]
 
@@ -16,11 +16,11 @@ _local = threading.local()
 
 
 def scratch(width: int) -> Arrays:
-    """This thread's flag, place in a trail and mass for each column. Kernels leave flags and masses at 0."""
+    """This thread's count, place in a trail and mass for each column. Kernels leave counts and masses 0."""
     arrays = getattr(_local, "arrays", None)
-    if arrays is None or len(arrays[0]) < width:
-        size = 2 * width
-        arrays = _local.arrays = np.zeros(size, np.bool_), np.empty(size, np.int32), np.zeros(size)
+    if arrays is None or len(arrays[0]) <= width:
+        size = 2 * width + 1
+        arrays = _local.arrays = np.zeros(size, np.int32), np.empty(size, np.uint32), np.zeros(size)
     return arrays
 
 
@@ -51,14 +51,14 @@ def embed(seats: Arrays, scratch: Arrays, points: Array, weights: Array, offsets
                 columns[entry], values[entry] = old_columns[entry], old_values[entry]
         trail, mass = scratch[1], scratch[2]
         for step in range(size):
-            column = np.uint32(trail[step])
+            column = trail[step]
             columns[at], values[at], mass[column] = column, mass[column], 0
             at += values[at] != 0
         starts[item + 1] = at
     return starts, columns[: starts[-1]], values[: starts[-1]]
 
 
-@kernel
+@borrowing
 def recheck(
     seats: Arrays, scratch: Arrays, rows: Arrays, stored: Arrays, start: int, top: Arrays, found: Arrays
 ) -> None:
@@ -67,6 +67,9 @@ def recheck(
     trail, mass = scratch[1], scratch[2]
     for query in range(len(firsts) - 1):
         distances, positions = top[0][query], top[1][query]
+        for item in items[firsts[query] : min(firsts[query] + 32, firsts[query + 1])]:
+            simd.prefetch(points, offsets[item])
+            simd.prefetch(weights, offsets[item])
         for candidate in range(firsts[query], firsts[query + 1]):
             if bounds[candidate] > distances[0] * topk.SLACK:
                 continue
@@ -77,30 +80,47 @@ def recheck(
                 distance += abs(values[entry] - mass[column])
                 mass[column] = 0
             for step in range(size):
-                column = np.uint32(trail[step])
+                column = trail[step]
                 distance += abs(mass[column])
                 mass[column] = 0
             topk.push(distances, positions, distance, start + item)
 
 
-@kernel
+@borrowing
 def _spread(seats: Arrays, scratch: Arrays, points: Array, weights: Array, first: int, stop: int) -> int:
-    """Write one measure's row to the masses of `scratch` and its columns to the trail; return how many."""
+    """Write one measure's row to the masses of `scratch` and its columns to the trail; return how many.
+
+    Each node is summed once all its children are. Appending writes always and counts sometimes, because a
+    branch there would be mispredicted half of the time.
+    """
     parent, length, homes, leaves, more_homes, more_leaves = seats
-    seen, trail, mass = scratch
+    waiting, trail, mass = scratch  # `waiting` is 1 + the children not yet summed, for a node on the trail
     size, known, count = 0, len(leaves), homes.shape[1]
     for entry in range(first, stop):
         point = points[entry]
         for tree in range(count):
-            node = homes[point, tree] if point < known else more_homes[point - known, tree]
+            node = np.uint32(homes[point, tree] if point < known else more_homes[point - known, tree])
+            trail[np.uint32(size)], size, waiting[node] = node, size + (waiting[node] == 0), 1
             mass[node] += weights[entry]
-            size = climb(parent, node, seen, trail, size)
-    for step in range(size - 1, -1, -1):
-        node = np.uint32(trail[step])
+    step, seated = 0, size
+    while step < size:
+        above, step = parent[trail[np.uint32(step)]], step + 1
+        if above >= 0:
+            node = np.uint32(above)
+            trail[np.uint32(size)], size = node, size + (waiting[node] == 0)
+            waiting[node] = max(waiting[node], 1) + 1
+    step = size = 0
+    for node in trail[:seated]:
+        trail[np.uint32(size)], size = node, size + (waiting[node] == 1)
+    while step < size:
+        node, step = trail[np.uint32(step)], step + 1
         if parent[node] >= 0:
-            mass[np.uint32(parent[node])] += mass[node]
+            above = np.uint32(parent[node])
+            mass[above] += mass[node]
+            waiting[above] -= 1
+            trail[np.uint32(size)], size = above, size + (waiting[above] == 1)
         mass[node] *= length[node] * (1 / count)
-        seen[node] = False
+        waiting[node] = 0
     for entry in range(first, stop):
         point = points[entry]
         trail[size] = len(parent) + point
