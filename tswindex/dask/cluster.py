@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
@@ -10,12 +10,11 @@ from typing import Any
 from uuid import uuid4
 
 from ..errors import require
+from .sealing import Work, sealed
 from .shard import Shard
 
 PATIENCE = 60.0
 """How many seconds a call waits in a cluster that has no workers."""
-
-Work = Callable[..., Any]
 
 
 class ShardError(RuntimeError):
@@ -62,7 +61,7 @@ class Shards:
 
     def ask(self, work: Work | Sequence[Work]) -> list[Any]:
         """What `work`, or its own work, gives for every shard."""
-        works = [work] * len(self) if callable(work) else work
+        works = [sealed(work)] * len(self) if callable(work) else work
         futures = [self.start(shard, own) for shard, own in enumerate(works)]
         return self.blaming_losses(partial(gather, self.client, futures))
 
@@ -90,7 +89,7 @@ def submit(client: Any, work: Work, *futures: Any, home: Any = None) -> Any:
     with warnings.catch_warnings():  # what is sent must be in the graph, or a lost shard could not be remade
         warnings.filterwarnings("ignore", "Sending large graph")
         place = {"workers": list(home), "allow_other_workers": True} if home else {}
-        return client.submit(work, *futures, key=(f"tswindex-{uuid4().hex}", 0), **place)
+        return client.submit(sealed(work), *futures, key=(f"tswindex-{uuid4().hex}", 0), **place)
 
 
 def gather(client: Any, futures: Sequence[Any]) -> list[Any]:

@@ -17,6 +17,7 @@ from ..formats.items import read_records
 from ..formats.records import Layout
 from ..intake import size_of
 from ..records import Id, checked_ids, many
+from .sealing import sealed
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def from_batch(client: Any, count: int, items: Any, ids: Any, metadata: Any) -> 
     whole = Partition.of(items, ids, metadata)
     bounds = sorted({size_of(whole.items) * i // count for i in range(count + 1)})
     return [
-        client.submit(partial(Partition.of, *_sliced(whole, start, stop)), pure=False)
+        client.submit(sealed(partial(Partition.of, *_sliced(whole, start, stop))), pure=False)
         for start, stop in pairwise(bounds)
     ]
 

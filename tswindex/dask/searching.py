@@ -17,6 +17,7 @@ from ..queries import search as search_state
 from ..records import Id
 from ..threads import spread
 from .cluster import Shards
+from .sealing import sealed
 from .shard import Shard, worker_threads
 
 _MARGIN = 1 + 1e-9
@@ -97,7 +98,8 @@ def _in_two_rounds(shards: Shards, request: Request) -> list[Answers]:
     bounded = replace(
         request, radius=np.minimum(limits, np.inf if request.radius is None else request.radius)
     )
-    return seeds + shards.ask([partial(_rest, bounded, own.queries, own.turns) for own in seeds])
+    rest = sealed(partial(_rest, bounded))
+    return seeds + shards.ask([partial(rest, own.queries, own.turns) for own in seeds])
 
 
 def _seeds(request: Request, shard_count: int, shard: Shard) -> Answers:
