@@ -2,6 +2,7 @@
 
 The true neighbours are at order 1 with the Euclidean norm. They come from the exact search, and a sample of
 their distances is checked against GUDHI's. An item that ties with a true neighbour counts as one.
+They are cached; finding those of Orbit takes about ten minutes the first time.
 """
 
 from collections import defaultdict
@@ -134,7 +135,7 @@ def plot(ranks):
         axes.plot(FIGURE_4[name], 0.95, "kx", label="target")
         axes.set(title=SETS[name][0], xlabel="true rank of TSW's nearest neighbour", ylim=(0, 1.03))
         axes.set(xticks=steps, ylabel="share of queries within that rank")
-        axes.legend(loc="lower right", frameon=False)
+    figure.axes[0].legend(loc="lower right", frameon=False)
     PLOT.parent.mkdir(exist_ok=True)
     figure.savefig(PLOT, dpi=90)
 
