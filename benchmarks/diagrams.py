@@ -2,9 +2,11 @@
 
 The true neighbours are at order 1 with the Euclidean norm. They come from the exact search, and a sample of
 their distances is checked against GUDHI's. An item that ties with a true neighbour counts as one.
-They are cached; finding those of Orbit takes about ten minutes the first time.
+An exact query on Orbit takes seconds, so only 10 are made. `--full` makes 100, in about ten minutes, and draws
+the plot; later runs find those in the cache and do the same.
 """
 
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -26,6 +28,7 @@ SETS = {  # the title, the queries of a split, the splits, the target recall
 FIGURE_4 = {"mpeg7": 5, "orbit": 10}
 TREES = {"chains (the default)": None, "the paper's partition trees": tw.PartitionTrees(slices=12, depth=6)}
 LARGE = 100_000
+ORBIT_RANKS = harness.CACHE / "diagram-ranks-orbit-100-0.npy"
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "diagram-ranks.png"
 
 
@@ -75,7 +78,9 @@ def quality(name):
     diagrams, found = diagram_sets.load(name)[0], defaultdict(list)
     for split in range(splits):
         stored, queries = harness.held_out(diagrams, count, seed=100 + split)
-        index = built(stored)
+        if name == "orbit" and "--full" not in sys.argv and not ORBIT_RANKS.exists():
+            count = 10
+        index, queries = built(stored), queries[:count]
         ranks = harness.cached(
             f"diagram-ranks-{name}-{count}-{split}", lambda i=index, q=queries: true_ranks(i, q)
         )
@@ -164,7 +169,7 @@ def main():
     }
     harness.print_table("TSW's nearest neighbour is among the true", shares)
     harness.print_table("A TSW query, one thread", speeds)
-    if len(ranks) == len(FIGURE_4):
+    if len(ranks) == len(FIGURE_4) and ORBIT_RANKS.exists():
         plot(ranks)
 
 

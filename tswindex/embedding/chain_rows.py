@@ -191,5 +191,5 @@ def _sum_inward(tallies: Array, nodes: Array, chain: int, rows: Array, item: int
         edge = np.uint64(edges - 1 - step)
         a, b, mass, moment = nodes[chain, edge], nodes[chain, edge + one], tallies[edge, 0], tallies[edge, 1]
         rows[item, first + edge], right = (b - a) * right + (moment - mass * a), right + mass
-    for edge in range(edges + 1):
-        tallies[edge, 0] = tallies[edge, 1] = 0.0
+    for step in range(edges + 1):
+        tallies[step, 0] = tallies[step, 1] = 0.0
