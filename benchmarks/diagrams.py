@@ -2,8 +2,8 @@
 
 The true neighbours are at order 1 with the Euclidean norm. They come from the exact search, and a sample of
 their distances is checked against GUDHI's. An item that ties with a true neighbour counts as one.
-An exact query on Orbit takes seconds, so only 10 are made. `--full` makes 100, in about ten minutes, and draws
-the plot; later runs find those in the cache and do the same.
+An exact query on Orbit takes seconds, so only 10 are made. `--full` makes 100, in about ten minutes, and
+draws the plot; later runs find those in the cache and do the same.
 """
 
 import sys
