@@ -1,0 +1,45 @@
+"""Regenerate every figure and plot: python -m benchmarks [name ...]
+
+Each benchmark runs in a process of its own, and its tables replace those in docs/benchmarks.md. Run nothing
+else meanwhile.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PAGE = ROOT / "docs" / "benchmarks.md"
+PLOTTERS = {"headline": [], "paper": ["--write"]}
+"""These write their own pages and plots."""
+
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def run(name, *arguments):
+    """Show and return what a benchmark prints."""
+    print(f"\n## {name}", flush=True)
+    command = [sys.executable, "-m", f"benchmarks.{name}", *arguments]
+    output = subprocess.check_output(command, cwd=ROOT, env=os.environ | ONE_THREAD, text=True)
+    print(output, flush=True)
+    return output
+
+
+def main():
+    tabled = re.findall(r"<!-- from (\w+) -->", PAGE.read_text("utf-8"))
+    for name in sys.argv[1:] or [*tabled, *PLOTTERS]:
+        if name in PLOTTERS:
+            run(name, *PLOTTERS[name])
+        elif name in tabled:
+            output, marker = run(name), f"<!-- from {name} -->"
+            before, _, rest = PAGE.read_text("utf-8").partition(marker)
+            PAGE.write_text(
+                f"{before}{marker}\n\n{output.strip()}\n\n{rest[rest.index('<!-- end -->') :]}", "utf-8"
+            )
+        else:
+            sys.exit(f"there is no benchmark {name!r}; choose among {', '.join([*tabled, *PLOTTERS])}")
+
+
+main()
