@@ -48,60 +48,64 @@ def matrix():
 
 
 def kernel():
-    shapes, table = sets.load("mpeg7"), {}
+    """GUDHI's matrices are cached for the accuracies. It is too slow for one on all of Orbit."""
+    shapes, orbit, table = sets.load("mpeg7"), sets.load("orbit"), {}
     diagrams, labels = diagram_sets.load("mpeg7")
-    whole = replace(shapes, title="MPEG-7, 70 classes", items=diagrams, labels=labels)
-    sets.tree_sliced(shapes)
-    for data, repeats in (
-        (replace(shapes, title="MPEG-7, 10 classes"), 10),
-        (whole, 4),
-        (sets.load("orbit").sample(500), 10),
+    for title, data, repeats in (
+        ("MPEG-7, 200", shapes, 10),
+        ("MPEG-7, 1,400", replace(shapes, items=diagrams, labels=labels), 4),
+        ("Orbit, 500", orbit.sample(500), 10),
+        ("Orbit, 5,000", orbit, 0),
     ):
         distances = sets.tree_sliced(data)
-        ours = min(seconds(lambda part=data: tw.kernel_matrix(sets.tree_sliced(part), 1)) for _ in range(3))
+        ours = min(seconds(lambda part=data: tw.kernel_matrix(sets.tree_sliced(part), 1)) for _ in range(2))
         theirs = peers.seconds("sliced", data.items, 100)
-        scores = (
-            protocol.spread_of(protocol.accuracies(matrices, data.labels, repeats))
-            for matrices in ([distances], peers.matrices("sliced", data.name, data.items))
-        )
-        table[data.title] = {
+        table[title] = {
             "Ours, trees included": duration(ours),
             "GUDHI's sliced kernel (scaled from 100 diagrams)": duration(theirs),
             "Speed-up (target 50x)": times(theirs / ours),
-            "SVM accuracy (%), ours / GUDHI's (target: within one deviation)": " / ".join(scores),
         }
+        if repeats:
+            table[title]["SVM accuracy (%), ours / GUDHI's (target: within one deviation)"] = " / ".join(
+                protocol.spread_of(protocol.accuracies(matrices, data.labels, repeats))
+                for matrices in ([distances], peers.matrices("sliced", data.name, data.items))
+            )
     harness.print_table("Diagram kernel matrix", table)
 
 
 def graph():
-    """Recall is against the neighbours that POT finds for 100 of the documents."""
-    table = {}
-    for name in "wordnet", "20news":
-        corpus = corpora.Corpus(name)
-        documents = harness.held_out(corpus.stored, GRAPH_SIZE)[1]
-        batch = corpus.space.read(documents, corpus.space.support({}, {}))
-        bags = corpora.Bags([], batch.support.extra, batch.measures, batch.measures.span(0, 100))
-        model = NeighborsTransformer(corpus.space, n_neighbors=K - 1, distance="wasserstein")
-        model.fit_transform(documents[:200])
-        asked = GRAPH_SIZE if name == "wordnet" else GRAPH_SIZE // 10
-        build, (found, search) = seconds(model.fit, documents), timed(model.transform, documents[:asked])
-        ours = build + search * GRAPH_SIZE / asked
-        truth = [{item: d for d, item in corpora._nearest(bags, query, 1)} for query in range(100)]
-        pairs = [(corpora.bag(bags.stored, i), corpora.bag(bags.stored, 300 + i)) for i in range(300)]
-        pot = harness.mean_seconds(lambda pair, bags=bags: corpora.pot_distance(bags.vectors, *pair), pairs)
-        pot *= GRAPH_SIZE * (GRAPH_SIZE - 1) / 2 / thread_count(None)
-        cells = table[corpus.title] = {
-            "Ours, exact": duration(ours) + ("" if asked == GRAPH_SIZE else f" (scaled from {asked:,} rows)"),
-            "Our recall": f"{corpora.recall(found.indices.reshape(-1, K).tolist(), truth):.3f}",
-            "POT loop (scaled from 300 pairs, as if on all cores)": duration(pot),
-            "Speed-up over POT": times(pot / ours),
-        }
-        if name == "wordnet":
-            neighbours, theirs = _descent(bags)
-            cells["pynndescent's `kantorovich`"] = duration(theirs)
-            cells["Its recall"] = f"{corpora.recall(neighbours.tolist(), truth):.3f}"
-            cells["Speed-up over pynndescent (target 10x)"] = times(theirs / ours)
+    """pynndescent's millions of solves take too long on 20 Newsgroups, so there the peer is POT."""
+    table = dict([_graph("wordnet", GRAPH_SIZE), _graph("20news", 500)])
     harness.print_table(f"Wasserstein graph of {GRAPH_SIZE:,} documents, k = {K}", table)
+
+
+def _graph(name, rows):
+    """Our time is scaled from so many `rows`. Recall is against POT's neighbours of 100 documents."""
+    corpus = corpora.Corpus(name)
+    documents = harness.held_out(corpus.stored, GRAPH_SIZE)[1]
+    batch = corpus.space.read(documents, corpus.space.support({}, {}))
+    bags = corpora.Bags([], batch.support.extra, batch.measures, batch.measures.span(0, 100))
+    truth = [{item: d for d, item in corpora._nearest(bags, query, 1)} for query in range(100)]
+    pairs = [(corpora.bag(bags.stored, i), corpora.bag(bags.stored, 300 + i)) for i in range(300)]
+    theirs = harness.mean_seconds(lambda pair: corpora.pot_distance(bags.vectors, *pair), pairs)
+    theirs *= GRAPH_SIZE * (GRAPH_SIZE - 1) / 2 / thread_count(None)
+    cells, peer = {"POT loop (scaled from 300 pairs, as if on all cores)": duration(theirs)}, "POT"
+
+    def described(neighbours, taken):
+        return f"{duration(taken)}, recall {corpora.recall(neighbours.tolist(), truth):.3f}"
+
+    if rows == GRAPH_SIZE:
+        (neighbours, theirs), peer = _descent(bags), "pynndescent"
+        cells["pynndescent's `kantorovich`"] = described(neighbours, theirs)
+    model = NeighborsTransformer(corpus.space, n_neighbors=K - 1, distance="wasserstein")
+    model.fit_transform(documents[:200])
+    build = seconds(model.fit, documents)
+    for title, candidates in ("Exact", None), ("The best of 30 candidates", 30):
+        found, search = timed(model.set_params(candidates=candidates).transform, documents[:rows])
+        ours = build + search * GRAPH_SIZE / rows
+        cells[title] = described(found.indices.reshape(-1, K), ours)
+        cells[f"{title}: speed-up (target 10x, at higher recall)"] = f"{times(theirs / ours)} {peer}"
+    return corpus.title + ("" if rows == GRAPH_SIZE else f" (scaled from {rows} rows)"), cells
 
 
 def _descent(bags):
