@@ -185,6 +185,12 @@ def test_add_replace_remove_and_compact(notes, run, ask):
     assert tw.Index.load("idx").trees == tw.FarthestPointTrees(slices=2)
 
 
+def test_a_number_never_doubles_an_id_that_is_text(run):
+    run("build idx - --format table --vectors vectors.txt", stdin="id,text\n0,cat\n1,dog\n")
+    assert "line 1: needs an id" in run("add idx -", stdin="rain\n", status=1).err
+    assert tw.Index.load("idx").ids == ["0", "1"]
+
+
 def test_info(notes, run):
     facts = json.loads(run("info idx --output json").out)
     assert facts.pop("bytes_on_disk") == sum(file.stat().st_size for file in Path("idx").iterdir())

@@ -52,9 +52,9 @@ def test_every_form_of_a_batch_reads_alike(rng):
         ([0, 0], "its weights are all zero"),
         ([], "it has shape"),
         ([1, 2, 3], "it has shape .* 2 points"),
-        ([1, [2]], ".* is not a row"),
-        (["a", "b"], "its weights are <U1"),
-        ([1j, 1], "its weights are complex"),
+        ([1, [2]], "the weights are not an array of numbers"),
+        (["a", "b"], "the weights are of type <U1"),
+        ([1j, 1], "the weights are of type complex"),
     ],
 )
 def test_a_bad_item_is_named_and_nothing_is_inserted(item, message):
@@ -67,7 +67,7 @@ def test_a_bad_item_is_named_and_nothing_is_inserted(item, message):
 def test_empty_items_may_be_skipped_and_one_item_is_no_batch():
     index = tw.Index(tw.Histograms([0, 1]))
     assert index.insert(np.array([[0, 0], [1, 0], [0, 0], [0, 2]]), on_empty="skip") == [None, 0, None, 1]
-    with pytest.raises(TypeError, match="put one in a list"):
+    with pytest.raises(TypeError, match="put one item in a list"):
         index.insert(np.ones(2))
 
 

@@ -77,6 +77,9 @@ def insert_records(index: Index, records: Iterable[Record], replace: bool = Fals
     ids = (stored_form(record.id, before) for record in copies[2] if record.id is not None) if named else None
     with placing_faults(places):
         inserted = index.insert(items, ids, metadata, replace=replace, on_empty="skip")
+    for where, id in () if named else zip(places, inserted, strict=True):
+        if id is not None and str(id) in before:  # a command line could not tell the two apart
+            raise FormatError(where, f"needs an id, since a stored item has its number, {id}, for one")
     skipped = [where for where, id in zip(places, inserted, strict=True) if id is None]
     _list_skipped(skipped)
     return len(places) - len(skipped)

@@ -1,5 +1,6 @@
-"""What the spaces whose points are free coordinates share: input checks."""
+"""Checks on the arrays of numbers that users give."""
 
+import reprlib
 from collections.abc import Callable
 from typing import Any
 
@@ -14,12 +15,15 @@ LARGEST = 1e100
 
 def real_array(value: Any, position: int, name: str) -> Array:
     """`value`, the `name` of the item at `position`, as an array of real numbers."""
+    if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise ItemError(position, f"some of the {name} are masked; fill them in or leave them out")
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O":
             array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ItemError(position, f"the {name} are not an array of numbers: {error}") from None
+    except (TypeError, ValueError, OverflowError):
+        shown = " ".join(reprlib.repr(value).split())
+        raise ItemError(position, f"the {name} are not an array of numbers, but {shown}") from None
     if array.dtype.kind not in "biuf":
         raise ItemError(position, f"the {name} are of type {array.dtype}; they must be real numbers")
     return array

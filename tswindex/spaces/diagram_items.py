@@ -24,6 +24,8 @@ def as_table(item: Any, position: int) -> Array:
         item = item.tolist() if item.dtype == object else item
     elif isinstance(item, Mapping):
         item = item.get("dgms", item)
+    elif hasattr(item, "columns"):
+        item = item[_columns(list(item.columns), position)]
     if isinstance(item, list | tuple) and item and _nested(first := item[0]):
         if not len(first) or _nested(first[0]):
             return _by_dimension(item, position)
@@ -43,6 +45,16 @@ def as_table(item: Any, position: int) -> Array:
         f"the points have shape {table.shape}; a diagram has rows of (birth, death[, dimension])"
         + ("; where a batch is expected, put one diagram in a list" if table.ndim < 2 else ""),
     )
+
+
+def _columns(names: list[Any], position: int) -> list[Any]:
+    """A data frame's birth, death and perhaps dimension: by name, unless its columns are only numbered."""
+    if not any(isinstance(name, str) for name in names):
+        return names
+    keys = [str(name).casefold() for name in names]
+    if sorted(keys) not in (["birth", "death"], ["birth", "death", "dimension"]):
+        raise ItemError(position, f"its columns are {names!r:.80}, not birth, death and perhaps dimension")
+    return [names[keys.index(key)] for key in sorted(keys)]
 
 
 def _nested(value: Any) -> bool:

@@ -17,9 +17,9 @@ from ..transport.ground import Ground
 from . import tokens
 from .pieces import PieceTable, default_table
 from .sources import WordTable, read_table
-from .space import Batch, Support
+from .space import Batch, Support, check_batch
 from .vocabulary import Vocabulary
-from .weighted import WeightedSpace, tally
+from .weighted import WeightedSpace, is_labelled, labels_and_values, tally
 from .wordlists import pack, unpack
 
 _UNSEEN = 2**31 - 1
@@ -54,8 +54,8 @@ class Documents(WeightedSpace):
         if isinstance(stop_words, str | bytes):
             raise TypeError(f"stop_words is {stop_words!r}; it must be a collection of words, or None")
         if not (weights is None or isinstance(weights, Mapping)):
-            raise TypeError(f"weights is {weights!r:.80}; it must map words to numbers, as idf(corpus) does")
-        if fault := _weights_fault(weights or {}):
+            raise TypeError(f"weights is a {type(weights).__name__}; it must be a dict, as idf(corpus) gives")
+        if fault := _weights_fault((weights or {}).items()):
             raise ValueError(fault)
         self.normalize = bool(normalize)
         self.stop_words = frozenset(map(str.lower, () if stop_words is None else stop_words))
@@ -87,9 +87,10 @@ class Documents(WeightedSpace):
             if isinstance(item, str):
                 words += filterfalse(stop, tokens.split(item))
             else:
-                words += _checked(item, len(offsets) - 1)
-                if isinstance(item, Mapping):
-                    given.append((offsets[-1], list(item.values())))
+                own, values = _checked(item, len(offsets) - 1)
+                words += own
+                if values:
+                    given.append((offsets[-1], values))
             offsets.append(len(words))
         rows = np.fromiter(map(vocabulary.lexicon.rows.get, words, repeat(_UNSEEN)), np.int32, len(words))
         bounds, dropped = np.array(offsets), None
@@ -163,35 +164,39 @@ def idf(corpus: Iterable[Any]) -> dict[str, float]:
     A word in n of the N documents gets 1 + ln((1 + N) / (1 + n)), divided by 1 + ln(1 + N), so that a word
     which the corpus lacks has the default weight of 1.
     """
-    if isinstance(corpus, str | bytes | Mapping):
-        raise TypeError(f"a batch of documents is expected, not one {type(corpus).__name__}")
+    check_batch(corpus)
     counts: Counter[str] = Counter()
     size = 0
     for item in corpus:
-        counts.update(
-            dict.fromkeys(tokens.split(item) if isinstance(item, str) else _checked(item, size)).keys()
-        )
+        words = tokens.split(item) if isinstance(item, str) else _checked(item, size)[0]
+        counts.update(dict.fromkeys(words).keys())
         size += 1
     return {word: 1 - math.log1p(count) / (1 + math.log1p(size)) for word, count in counts.items()}
 
 
-def _checked(item: Any, position: int) -> Iterable[str]:
-    """The words of an item that is not a string."""
-    if isinstance(item, bytes) or not np.iterable(item):
+def _checked(item: Any, position: int) -> tuple[list[str], list[float]]:
+    """The words of an item that is not a string, and their weights if it gives any."""
+    values: list[float] = []
+    if type(item) is list:
+        words = item
+    elif isinstance(item, bytes) or hasattr(item, "columns") or not np.iterable(item):
         raise ItemError(position, f"{item!r:.80} is not a string, a list of tokens or a mapping to weights")
-    words = item if type(item) is list else list(item)
+    elif isinstance(item, Mapping) or (is_labelled(item) and item.dtype.kind in "iuf"):
+        words, values = labels_and_values(item)
+    else:
+        words = item.tolist() if isinstance(item, np.ndarray) else list(item)
     try:
         "".join(words)
     except TypeError:
         at, token = next((at, token) for at, token in enumerate(words) if not isinstance(token, str))
         raise ItemError(position, f"token {at} is {token!r:.80}; tokens must be strings") from None
-    if words is not item and isinstance(item, Mapping) and (fault := _weights_fault(item)):
+    if values and (fault := _weights_fault(zip(words, values, strict=True))):
         raise ItemError(position, fault)
-    return words
+    return words, values
 
 
-def _weights_fault(weights: Mapping[Any, Any]) -> str | None:
-    for word, weight in weights.items():
+def _weights_fault(weights: Iterable[tuple[Any, Any]]) -> str | None:
+    for word, weight in weights:
         if not (
             isinstance(word, str) and isinstance(weight, float | Real) and 0 <= cast(float, weight) <= 1e308
         ):

@@ -15,7 +15,7 @@ from ..transport.ground import Ground
 from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
-from .coordinates import LARGEST
+from .coordinates import LARGEST, real_array
 from .space import Batch, Support
 from .weighted import WeightedSpace, tally
 
@@ -32,11 +32,12 @@ class Histograms(WeightedSpace):
     name = "histograms"
 
     def __init__(self, support: ArrayLike) -> None:
-        points = np.asarray(support)
-        if points.dtype.kind not in "biuf" or points.ndim not in (1, 2) or not points.size:
-            raise ValueError(
-                f"support is {points.dtype} of shape {points.shape}; it must be V >= 1 points, as (V, d)"
-            )
+        try:
+            points = real_array(support, 0, "points of the support")
+        except ItemError as error:
+            raise ValueError(error.reason) from None
+        if points.ndim not in (1, 2) or not points.size:
+            raise ValueError(f"support has shape {points.shape}; it must be V >= 1 points, as (V, d)")
         points = np.array(points, np.float32 if points.dtype == np.float32 else np.float64, order="C")
         self.points = points = points.reshape(len(points), -1)
         for row, axis in np.argwhere(~(np.abs(points) <= np.float64(LARGEST)))[:1]:
@@ -54,11 +55,7 @@ class Histograms(WeightedSpace):
         return Histograms, (self.points,)
 
     def split(self, items: Any) -> Any:
-        if hasattr(items, "shape") and len(items.shape) != 2:
-            raise TypeError(f"a batch of histograms has two axes, not shape {items.shape}; put one in a list")
-        if hasattr(items, "tocsr"):
-            return items.tocsr()
-        return np.asarray(items) if hasattr(items, "shape") else super().split(items)
+        return as_matrix(items) if is_matrix(items) else super().split(items)
 
     def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
         rows, masses, offsets = weighted_rows(items, len(self.points))
@@ -112,9 +109,21 @@ class Histograms(WeightedSpace):
         return space
 
 
+def is_matrix(items: Any) -> bool:
+    """Whether a batch is an array, dense or sparse, or a data frame, rather than a column of objects."""
+    return hasattr(items, "shape") and (len(items.shape) != 1 or getattr(items, "dtype", object) != "O")
+
+
+def as_matrix(items: Any) -> Any:
+    if len(items.shape) != 2:
+        advice = "put one item in a list" if len(items.shape) < 2 else "flatten each item to a row"
+        raise TypeError(f"a batch has two axes, items and weights, not shape {items.shape}; {advice}")
+    return items.tocsr() if hasattr(items, "tocsr") else np.asanyarray(items)
+
+
 def weighted_rows(items: Any, size: int) -> tuple[Array, Array, Array]:
     """The arguments of `tally` for a batch of histograms with `size` bins, checked."""
-    if hasattr(items, "shape") and len(items.shape) == 2 and items.dtype != object:
+    if hasattr(items, "tocsr") or (type(items) is np.ndarray and items.dtype.kind in "biuf"):
         pieces = [_entries(items, size, 0)]
     else:
         pieces = [_entries(_one_row(item, size, at), size, at) for at, item in enumerate(items)]
@@ -130,12 +139,10 @@ def weighted_rows(items: Any, size: int) -> tuple[Array, Array, Array]:
 
 
 def _one_row(item: Any, size: int, position: int) -> Any:
-    try:
-        row = item if hasattr(item, "tocsr") else np.asarray(item)
-    except ValueError:
-        raise ItemError(position, f"{item!r:.80} is not a row of {size} weights") from None
+    row = item if hasattr(item, "tocsr") else real_array(item, position, "weights")
     if row.shape not in ((size,), (1, size)):
-        raise ItemError(position, f"it has shape {row.shape}; the support has {size} points")
+        advice = "" if row.shape else "; where a batch is expected, put one item in a list"
+        raise ItemError(position, f"it has shape {row.shape}; the support has {size} points{advice}")
     return row.reshape((1, size))
 
 
@@ -143,12 +150,9 @@ def _entries(matrix: Any, size: int, position: int) -> tuple[Array, Array, Array
     """The columns and values of the non-zeros of a dense or sparse matrix, and how many each row has."""
     if matrix.shape[1] != size:
         raise ItemError(position, f"it has {matrix.shape[1]} weights; the support has {size} points")
-    if matrix.dtype.kind not in "biuf":
-        raise ItemError(position, f"its weights are {matrix.dtype}; they must be real numbers")
     if hasattr(matrix, "tocsr"):
         matrix = matrix.tocsr()
         matrix.check_format()
-        return matrix.indices, matrix.data, np.diff(matrix.indptr)
-    matrix = np.asarray(matrix)
+        return matrix.indices, real_array(matrix.data, position, "weights"), np.diff(matrix.indptr)
     filled = matrix != 0
     return filled.ravel().nonzero()[0] % size, matrix[filled], filled.sum(axis=1)

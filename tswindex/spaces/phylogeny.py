@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,17 +15,25 @@ from ..transport.paths import PathGround
 from ..trees.family import Family
 from ..trees.given import GivenTree
 from ..trees.tree import Tree
-from .histograms import weighted_rows
+from .histograms import as_matrix, is_matrix, weighted_rows
 from .space import Batch, Support
-from .weighted import WeightedSpace, tally
+from .weighted import WeightedSpace, is_labelled, labels_and_values, tally
+
+
+class _Counts(NamedTuple):
+    """A row of a data frame."""
+
+    taxa: list[Any]
+    values: list[Any]
 
 
 class Phylogeny(WeightedSpace):
     """Samples under path length in a tree, given as Newick text, a path to some, or a `GivenTree` with names.
 
     An item is {taxon: count or proportion}, or a row with a count for each of `taxa`; a batch may be a 2-D
-    array or a scipy sparse matrix of such rows. Counts are scaled to sum to 1. Both TSW and the Wasserstein
-    distance of order 1 are then weighted UniFrac, not normalised: Σ_e length_e · |a(below e) − b(below e)|.
+    array or a scipy sparse matrix of such rows, or a data frame with a column for each taxon. Counts are
+    scaled to sum to 1. Both TSW and the Wasserstein distance of order 1 are then weighted UniFrac, not
+    normalised: Σ_e length_e · |a(below e) − b(below e)|.
 
     >>> Phylogeny("((A:1,B:2):3,C:4);").wasserstein({"A": 1, "B": 1}, {"B": 1, "C": 3})
     6.25
@@ -34,6 +42,8 @@ class Phylogeny(WeightedSpace):
     name = "phylogeny"
 
     def __init__(self, newick: str | os.PathLike[str] | GivenTree) -> None:
+        if not isinstance(newick, str | os.PathLike | GivenTree):
+            raise TypeError(f"newick is a {type(newick).__name__}; give Newick text, a path or a GivenTree")
         self.tree = tree = newick if isinstance(newick, GivenTree) else GivenTree.from_newick(newick)
         if tree.names is None or len(np.unique(tree.nodes)) < len(tree.nodes):
             raise ValueError("the tree needs `names`, and a node of its own for each of them")
@@ -54,13 +64,12 @@ class Phylogeny(WeightedSpace):
 
     def split(self, items: Any) -> Any:
         if hasattr(items, "columns"):  # a data frame, whose columns name the taxa
-            return (dict(zip(items.columns, row, strict=True)) for row in items.to_numpy())
-        if hasattr(items, "shape") and len(items.shape) != 2:
-            raise TypeError(f"a batch of samples has two axes, not shape {items.shape}; put one in a list")
-        return items.tocsr() if hasattr(items, "tocsr") else super().split(items)
+            taxa = list(items.columns)
+            return (_Counts(taxa, row.tolist()) for row in items.to_numpy())
+        return as_matrix(items) if is_matrix(items) else super().split(items)
 
     def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
-        entries = weighted_rows(items, len(self.taxa)) if hasattr(items, "shape") else self._entries(items)
+        entries = weighted_rows(items, len(self.taxa)) if is_matrix(items) else self._entries(items)
         measures, empty = tally(*entries)
         if empty and not skip_empty:
             raise ItemError(empty[0], "its counts are all zero")
@@ -71,8 +80,10 @@ class Phylogeny(WeightedSpace):
         rows, counts = [np.empty(0, np.int32)], [np.empty(0)]
         for position, item in enumerate(items):
             try:
-                if isinstance(item, Mapping) or hasattr(item, "to_dict"):
-                    found = self._named(item if isinstance(item, Mapping) else item.to_dict())
+                if isinstance(item, _Counts):
+                    found = self._named(*item)
+                elif is_labelled(item):
+                    found = self._named(*labels_and_values(item))
                 elif isinstance(item, str) or not (np.iterable(item) or hasattr(item, "shape")):
                     raise ItemError(0, f"{item!r:.80} is not a sample; give {{taxon: count}}")
                 else:
@@ -83,16 +94,16 @@ class Phylogeny(WeightedSpace):
             counts.append(found[1])
         return np.concatenate(rows), np.concatenate(counts), offsets_of([len(part) for part in rows[1:]])
 
-    def _named(self, sample: Mapping[Any, Any]) -> tuple[Array, Array]:
+    def _named(self, taxa: list[Any], values: list[Any]) -> tuple[Array, Array]:
         """The rows and counts of a sample. A taxon that is not in the tree may have a count of 0."""
-        if not all(issubclass(kind, Real) for kind in set(map(type, sample.values()))):
-            taxon = next(taxon for taxon, count in sample.items() if not isinstance(count, Real))
-            raise ItemError(0, f"the count of {taxon!r} is {sample[taxon]!r:.80}; counts must be numbers")
-        rows = np.array([self._rows.get(str(taxon), -1) for taxon in sample], np.int32)
-        counts = np.fromiter(sample.values(), np.float64, len(rows))
+        if not all(issubclass(kind, Real) for kind in set(map(type, values))):
+            at = next(at for at, count in enumerate(values) if not isinstance(count, Real))
+            raise ItemError(0, f"the count of {taxa[at]!r} is {values[at]!r:.80}; counts must be numbers")
+        rows = np.array([self._rows.get(str(taxon), -1) for taxon in taxa], np.int32)
+        counts = np.fromiter(values, np.float64, len(rows))
         sound = (counts >= 0) & (counts < np.inf)
         for at in (~sound | ((rows < 0) & (counts > 0))).nonzero()[0][:1]:
-            taxon = list(sample)[at]
+            taxon = taxa[at]
             if sound[at]:
                 raise ItemError(0, f"the taxon {taxon!r} is not a tip of the tree")
             raise ItemError(0, f"the count of {taxon!r} is {counts[at]}; counts must be finite and >= 0")

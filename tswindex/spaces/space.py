@@ -72,8 +72,7 @@ class Space(ABC):
 
     def split(self, items: Any) -> Any:
         """A batch as something that has `shape` or `len`, and slices; or else as an iterator."""
-        if isinstance(items, str | bytes | Mapping) or not (np.iterable(items) or hasattr(items, "shape")):
-            raise TypeError(f"a batch of items is expected, not one {type(items).__name__}; put it in a list")
+        check_batch(items)
         return items if isinstance(items, list | tuple | np.ndarray) else iter(items)
 
     @abstractmethod
@@ -144,6 +143,17 @@ class Space(ABC):
         except ItemError as error:
             raise ItemError(error.position, error.reason, "ab"[error.position]) from None
         return batch.measures.span(0, 1), batch.measures.span(1, 2), batch.support
+
+
+def check_batch(items: Any) -> None:
+    """Refuse what would iterate over letters, keys or the names of columns, or not at all."""
+    if hasattr(items, "columns"):
+        raise TypeError(
+            "a batch of items is expected, not a data frame; give the column that holds the items, "
+            "or put the frame in a list if it is one item"
+        )
+    if isinstance(items, str | bytes | Mapping) or not np.iterable(items):
+        raise TypeError(f"a batch of items is expected, not one {type(items).__name__}; put it in a list")
 
 
 def checked_order(order: Any) -> float:

@@ -1,6 +1,8 @@
 """What spaces share whose items put weights on the rows of a vocabulary."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +44,18 @@ class WeightedSpace(Space):
         rows, size = measures.points, self.size(support)
         if rows.dtype != np.int32 or rows.ndim != 1 or not _ascending(rows, measures.offsets, size):
             raise ValueError(f"the points of an item are not ascending rows of a vocabulary of {size:,}")
+
+
+def is_labelled(item: Any) -> bool:
+    """Whether an item gives weights by name: a mapping, or a pandas Series."""
+    if hasattr(item, "dtype"):  # a sparse matrix of keys is also a mapping
+        return hasattr(item, "to_dict")
+    return isinstance(item, Mapping)
+
+
+def labels_and_values(item: Any) -> tuple[list[Any], list[Any]]:
+    """The labels of a Series may repeat, so they are not gathered in a dict."""
+    return list(item.keys()), list(item.values()) if isinstance(item, Mapping) else item.tolist()
 
 
 def tally(rows: Array, masses: Array, offsets: Array) -> tuple[Measures, list[int]]:
