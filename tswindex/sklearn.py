@@ -215,7 +215,11 @@ class NeighborsTransformer(_Transformer):
         k, stored = self._row_size(), self.n_samples_fit_
         if k > stored:
             raise ValueError(f"n_neighbors={self.n_neighbors} needs {k} training items; there are {stored}")
-        options: dict[str, Any] = {"distance": self.distance, "order": self.order, "candidates": self.candidates}
+        options: dict[str, Any] = {
+            "distance": self.distance,
+            "order": self.order,
+            "candidates": self.candidates,
+        }
         rows = self.index_.query_many(self._items(X), k, threads=self._threads(), **options)
         columns = np.array([column for hits in rows for column in hits.ids], np.int64)
         distances = np.concatenate([np.empty(0), *(hits.distances for hits in rows)])

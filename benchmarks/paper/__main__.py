@@ -31,7 +31,8 @@ def main():
             figure.savefig(DOCS / "images" / f"paper-{name}.png", dpi=80)
             page = DOCS / "paper.md"
             between = f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-            page.write_text(re.sub(between, f"{tables.getvalue()}\n", page.read_text("utf-8")), "utf-8")
+            text = re.sub(between, f"{tables.getvalue()}\n", page.read_text("utf-8"), count=1)
+            page.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":
