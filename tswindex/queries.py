@@ -12,6 +12,7 @@ from . import topk
 from .embedding.embedding import Embedding
 from .hits import Hits
 from .intake import Piece, pieces, size_of
+from .jit import kernel
 from .measures import Array, Measures
 from .options import Options
 from .search.searcher import Top
@@ -101,12 +102,26 @@ def _search_group(
     rows = embedding.rows(queries)
     for run, allowed, start in zip(state.runs, options.allowed, starts, strict=False):
         segment = run.segment
+        allowed = segment.twins.first(allowed, top[0].shape[1])
         if segment.groups is not None:
             allowed = allowed & (segment.groups == group)
         elif group:
             continue
-        recheck = partial(embedding.recheck, queries, rows, segment.measures, start, top)
+        if options.order and not options.candidates and segment.backend == "inverted":
+            recheck = partial(_push_bounds, start, *top)
+        else:
+            recheck = partial(embedding.recheck, queries, rows, segment.measures, start, top)
         segment.searcher.search(rows, allowed, start, top, recheck, options.effort)
+
+
+@kernel
+def _push_bounds(
+    start: int, distances: Array, positions: Array, offsets: Array, items: Array, bounds: Array
+) -> None:
+    """A `Recheck` for the seeds of an exact search, which need only be near."""
+    for query in range(len(distances)):
+        for entry in range(offsets[query], offsets[query + 1]):
+            topk.push(distances[query], positions[query], bounds[entry], start + items[entry])
 
 
 def _wasserstein(
@@ -118,12 +133,14 @@ def _wasserstein(
     if settled is None and (options.candidates or not wants_all):
         _tree_sliced(state, batch, options, starts, seeds)
 
-    ground, pools = state.space.ground(batch.support), []
+    ground, pools, twins = state.space.ground(batch.support), [], 0
     for run, allowed, start in zip(state.runs, options.allowed, starts, strict=False):
         segment = run.segment
         if options.candidates is None and not segment.summary:
             segment.summary = ground.summarise(segment.measures)
-        pools.append(Pool(segment.measures, segment.summary, allowed, start))
+        wanted = segment.twins.first(allowed, options.k + SPARE_SEEDS)
+        twins += 0 if wanted is allowed else np.count_nonzero(allowed) - np.count_nonzero(wanted)
+        pools.append(Pool(segment.measures, segment.summary, wanted, start))
 
     stages = []
     for query, size in enumerate(topk.finish(*seeds).tolist()):
@@ -135,6 +152,7 @@ def _wasserstein(
         settle_seeds(probe, pools, own, heap, counts)
         if options.candidates is None:
             settle_rest(probe, pools, own if settled is None else settled[query], heap, counts)
+            counts[0] += twins
         stages.append(dict(zip(ground.stages, counts.tolist(), strict=True)))
     return stages
 

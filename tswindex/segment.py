@@ -14,6 +14,7 @@ from .measures import Array, Measures, offsets_of
 from .records import Id, Records, from_json, to_json
 from .search.backends import searcher_type
 from .search.searcher import Searcher
+from .search.twins import Twins
 from .spaces.space import Space, Support
 from .storage import Bundle
 
@@ -68,6 +69,10 @@ class Segment:
     def searcher(self) -> Searcher:
         with reading("the search structure of a segment"):
             return searcher_type(self.backend)(self.search, self.count)
+
+    @lazy
+    def twins(self) -> Twins:
+        return Twins(self.measures)
 
     @lazy
     def groups(self) -> Array | None:
