@@ -4,14 +4,38 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-import numba
+from numba import types
+from numba.core.registry import CPUDispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class _Step(CPUDispatcher):
+    """A kernel as other kernels call it: compiled for the types of constants, not for each value too."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+
+class _Kernel(CPUDispatcher):
+    """A kernel as Python calls it. The wrapper for that can take longer to compile than the body, so other
+    kernels see a `step` that has none, and which is cached as a part of them.
+    """
+
+    def __init__(self, function: Any, locals: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, locals, options)
+        self.step = _Step(function, locals, options | {"no_cpython_wrapper": True})
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self.step)
+
+
 def _compiler(**options: Any) -> Callable[[F], F]:
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
     def decorate(function: F) -> F:
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        compiled = _Kernel(function, {}, options)
         with suppress(RuntimeError):  # where no folder is writable, each process compiles for itself
             compiled.enable_caching()
         return cast(F, compiled)

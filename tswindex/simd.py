@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 intrinsic: Any = extending.intrinsic
 """Callers leave out the first parameter of what this decorates, which a type checker cannot know."""
@@ -66,29 +66,16 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
 
-def _lanes(lanes: Any) -> int | None:
-    return lanes.literal_value if isinstance(lanes, types.IntegerLiteral) else None
-
-
 @intrinsic(prefer_literal=True)
-def _load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
-    vector = Vector(array.dtype, _lanes(lanes))
+def load(typing: Any, array: Any, index: Any, lanes: Any = None) -> Any:
+    """The vector that starts at `array.flat[index]`. `lanes` is a constant."""
+    vector = Vector(array.dtype, lanes.literal_value if lanes else None)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         to = context.get_value_type(vector)
         return builder.load(_address(context, builder, array, args[0], args[1], to), align=1, typ=to)
 
-    return vector(array, types.intp, lanes), emit
-
-
-def load(array: Any, index: Any, lanes: Any = None) -> Any:
-    """The vector that starts at `array.flat[index]`. `lanes` is a constant."""
-    raise NotImplementedError("only for kernels")
-
-
-@overload(load, prefer_literal=True, jit_options={"forceinline": True})
-def _(array, index, lanes=None):  # type: ignore[no-untyped-def]  # numba compares the two signatures
-    return lambda array, index, lanes=None: _load(array, index, lanes)
+    return vector(array, types.intp, lanes or types.none), emit
 
 
 @intrinsic
@@ -153,31 +140,32 @@ def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
     )
 
 
-def _lanewise(build: Callable[..., Any]) -> Any:
-    @intrinsic
-    def operation(typing: Any, a: Any, b: Any) -> Any:
-        if isinstance(a, Vector) and a == b:
-            return a(a, b), lambda context, builder, signature, args: build(builder, a, *args)
-        return None
-
-    return operation
-
-
 def _compare(builder: Any, vector: Vector, sign: str, a: Any, b: Any) -> Any:
     name = {"f": "fcmp_ordered", "s": "icmp_signed", "u": "icmp_unsigned"}[vector.kind]
     return getattr(builder, name)(sign, a, b)
 
 
-minimum = _lanewise(lambda builder, v, a, b: builder.select(_compare(builder, v, "<", a, b), a, b))
-maximum = _lanewise(lambda builder, v, a, b: builder.select(_compare(builder, v, ">", a, b), a, b))
+def _extreme(sign: str) -> Any:
+    @intrinsic
+    def extreme(typing: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.select(_compare(builder, a, sign, *args), *args)
+
+        return (a(a, b), emit) if isinstance(a, Vector) and a == b else None
+
+    return extreme
+
+
+minimum, maximum = _extreme("<"), _extreme(">")
 
 
 def _operator(name: str, *symbols: Any) -> None:
-    apply = _lanewise(lambda builder, v, a, b: getattr(builder, "f" * (v.kind == "f") + name)(a, b))
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, "f" * (signature.return_type.kind == "f") + name)(*args)
+
     for symbol in symbols:
-        overload(symbol, jit_options={"forceinline": True})(
-            lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Vector) else None
-        )
+        type_callable(symbol)(lambda context: lambda a, b: a if isinstance(a, Vector) and a == b else None)
+        lower_builtin(symbol, Vector, Vector)(emit)
 
 
 _operator("add", operator.add, operator.iadd)
