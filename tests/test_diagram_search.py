@@ -11,8 +11,8 @@ from scipy.optimize import linear_sum_assignment
 
 from tswindex import topk
 from tswindex.measures import Measures
-from tswindex.transport.diagram_crowds import crowded_moves
 from tswindex.transport.diagrams import DiagramGround
+from tswindex.transport.diagrams.crowds import crowded_moves
 from tswindex.transport.ground import Pool
 from tswindex.transport.search import settle_rest, settle_seeds
 

@@ -10,10 +10,12 @@ from scipy.spatial.distance import cdist
 import tswindex as tw
 from tswindex import topk
 from tswindex.measures import Measures, offsets_of
-from tswindex.transport import products, search, table, word_scan, words
-from tswindex.transport.codes import codes_for
+from tswindex.transport import search
 from tswindex.transport.ground import Pool
-from tswindex.transport.words import WordGround
+from tswindex.transport.words import WordGround, products, table
+from tswindex.transport.words import ground as word_ground
+from tswindex.transport.words import scan as word_scan
+from tswindex.transport.words.codes import codes_for
 
 ORDERS = [1, 1.5, 2, 3, 12]
 WORDS = 150
@@ -24,7 +26,7 @@ def every_stage(monkeypatch):
     """Small searches take the steps that large ones do."""
     monkeypatch.setattr(word_scan, "_PRICED", 0)
     monkeypatch.setattr(word_scan, "_TYPICAL", 32)
-    monkeypatch.setattr(words, "_FEW", 0)
+    monkeypatch.setattr(word_ground, "_FEW", 0)
 
 
 def unit_vectors(rng, count=WORDS, dimension=50):

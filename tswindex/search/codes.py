@@ -11,8 +11,9 @@ The fine code is the upper half of each float32 bucket.
 import numpy as np
 
 from .. import simd, topk
-from ..jit import borrowing, inlined, kernel, summing
+from ..jit import inlined, kernel, summing
 from ..measures import Array
+from ..sorting import sort
 from .buckets import GROUPS
 
 COARSE = GROUPS
@@ -162,20 +163,6 @@ def _within(lower: Array, query: int, limit: float, allowed: Array, items: Array
     return stop
 
 
-@borrowing
-def _sort(bounds: Array, items: Array) -> None:
-    """Shell's sort, which is the quickest for the usual few dozen."""
-    gap = len(bounds)
-    while gap > 1:
-        gap = gap // 3 | 1 if gap > 40 else 1
-        for entry in range(gap, len(bounds)):
-            bound, item, place = bounds[entry], items[entry], entry
-            while place >= gap and bounds[place - gap] > bound:
-                bounds[place], items[place] = bounds[place - gap], items[place - gap]
-                place -= gap
-            bounds[place], items[place] = bound, item
-
-
 @kernel
 def refine(
     lower: Array,
@@ -210,6 +197,6 @@ def refine(
             bound = (_fine_distance(codes, row, sketches, query) - errors[row] - slacks[query]) * unit
             items[kept], bounds[kept], lower[query, row] = row, bound, np.nan
             kept += bound <= limit
-        _sort(bounds[first:kept], items[first:kept])
+        sort(bounds[first:kept], items[first:kept])
         offsets[query + 1] = kept
     return offsets, items[:kept], bounds[:kept], more

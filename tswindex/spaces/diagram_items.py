@@ -9,7 +9,7 @@ from ..embedding.layers import DIMENSIONS, KINDS
 from ..errors import ItemError
 from ..jit import inlined, kernel
 from ..measures import Array
-from ..transport.sorting import descending
+from ..sorting import descending
 from .coordinates import LARGEST, real_array
 
 EMPTY = np.empty((0, 2))

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..embedding.embedding import Embedding
 from ..embedding.vocabulary import VocabularyEmbedding
-from ..jit import inlined, kernel
+from ..jit import kernel
 from ..measures import Array, Measures
+from ..sorting import sort
 from ..storage import Parts
 from ..trees.family import Family
 from ..trees.height import HeightTrees
@@ -82,7 +83,7 @@ def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Ar
             if rows[entry] >= 0 and mass > 0:
                 keys[count], count = (np.int64(rows[entry]) << 32) + entry - first, count + 1
                 scale = 2.0**-64 if mass > 1e280 else scale  # so that the total cannot overflow
-        _sort(keys, count)
+        sort(keys[:count], None)
         end = size
         for key in keys[:count]:
             if end == size or points[end - 1] != key >> 32:
@@ -96,19 +97,6 @@ def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Ar
             size += weights[size] > 0
         bounds[item + 1], empty = size, empty or size == bounds[item]
     return points[:size], weights[:size], bounds, empty
-
-
-@inlined
-def _sort(keys: Array, count: int) -> None:
-    """Shell's sort, which compiles far sooner than numpy's."""
-    gap = count
-    while gap > 1:
-        gap = 1 if gap < 24 else (gap * 5 // 17) | 1
-        for i in range(gap, count):
-            key = keys[i]
-            while i >= gap and keys[i - gap] > key:
-                keys[i], i = keys[i - gap], i - gap
-            keys[i] = key
 
 
 @kernel

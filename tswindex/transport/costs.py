@@ -11,9 +11,6 @@ from ..simd import fma, load, splat, store
 MAX_ORDER = 32
 """Up to this order, float64 holds the cost of every distance above 2⁻⁶⁰ of the largest."""
 
-whole: Any = np.int64
-"""`int` for kernels. A constant passed through it does not have its callee compiled for that value too."""
-
 _PANEL = 16
 """Columns computed together: two vectors."""
 

@@ -9,7 +9,7 @@ from .. import topk
 from ..jit import inlined, kernel, summing
 from ..measures import Array, Measures
 from ..trees.tree import Tree, climb
-from .costs import check_order, power, whole
+from .costs import check_order, power
 from .ground import Ground, Plan, Pool, Probe
 from .solver import check_size, dual_bound, solve, solve_plan
 
@@ -51,6 +51,7 @@ class PathGround(Ground):
         return Plan(sources, targets, masses, lengths[sources, targets])
 
     def probe(self, query: Measures, order: float) -> Probe:
+        check_order(order)
         return _PathProbe(self, query, order)
 
     def summarise(self, measures: Measures) -> dict[str, Array]:
@@ -137,7 +138,7 @@ def _lift(parent: Array, seen: Array, mass: Array, node: int) -> float:
 def _tree_distance(tree: _Arrays, scratch: _Arrays, x: Array, a: Array, y: Array, b: Array) -> float:
     """Σ_e length_e · |a(below e) − b(below e)|, over only the edges that either has mass below."""
     (parent, length, _), (seen, trail, mass) = tree, scratch
-    size, total = _spread(tree, scratch, x, a, 1.0, whole(0)), 0.0
+    size, total = _spread(tree, scratch, x, a, 1.0, 0), 0.0
     for place in range(_spread(tree, scratch, y, b, -1.0, size) - 1, -1, -1):
         total += length[trail[place]] * abs(_lift(parent, seen, mass, trail[place]))
     return total
@@ -151,7 +152,7 @@ def _sum_groups(
     row = np.zeros(sums.shape[1])
     for item in range(len(sums)):
         start, stop = offsets[item], offsets[item + 1]
-        size = _spread(tree, scratch, points[start:stop], weights[start:stop], 1.0, whole(0))
+        size = _spread(tree, scratch, points[start:stop], weights[start:stop], 1.0, 0)
         for place in range(size - 1, -1, -1):
             node = trail[place]
             row[groups[node]] += length[node] * _lift(parent, seen, mass, node)

@@ -30,7 +30,7 @@ class Forest(ABC):
 
     @abstractmethod
     def __init__(self, arrays: Mapping[str, Array]) -> None:
-        """Take the `arrays` of another forest. They may come from a file, so check what kernels index with."""
+        """Take the `arrays` of another forest. They may come from a file: check what kernels index with."""
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:

@@ -54,7 +54,7 @@ class Tree:
 
 @inlined
 def climb(parent: Array, node: int, seen: Array, trail: Array, size: int) -> int:
-    """Append to `trail[:size]` the path from `node` up to the first node `seen`, top first; return the new size.
+    """Append to `trail[:size]` the path from `node` up to the first `seen`, top first; give the new size.
 
     So every node of a trail comes after its parent, and a pass from its end sums masses toward the roots.
     """

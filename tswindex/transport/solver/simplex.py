@@ -14,10 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from ..jit import inlined, kernel
-from ..measures import Array
-from ..simd import at_most, intrinsic, load, splat, store
-from .costs import whole
+from ...jit import inlined, kernel
+from ...measures import Array
+from ...simd import at_most, intrinsic, load, splat, store
 from .duals import column_of, row_minimum
 
 
@@ -51,7 +50,7 @@ def greedy_basis(cost: Array, mass: Array, v: Array) -> Basis:
     flow, closed = np.empty(size, np.int64), np.empty(size, np.int64)
     for node in range(size):
         enter[node], leave[node] = 0, 1
-    i = j = whole(0)
+    i = j = 0
     for step in range(n + m - 1):
         j = column_of(cost, i, v, row_minimum(cost, i, v))
         if mass[j] <= mass[m + i] and step - i < m - 1:
@@ -128,7 +127,7 @@ def improve(cost: Array, basis: Basis, grid: float, row: int, pivots: int) -> tu
     parent, flow, enter, leave, potential = basis
     block = 4 + 256 // m
     for made in range(pivots):
-        best, best_row, best_lowest, due = -grid, whole(-1), 0.0, block
+        best, best_row, best_lowest, due = -grid, -1, 0.0, block
         for seen in range(n):
             if seen == due:
                 if best_row >= 0:
@@ -191,8 +190,8 @@ def _move_subtree(
 
     Gives its new first and last times.
     """
-    low, high = whole(enter[out]), whole(leave[out])
-    cut, hook, span = whole(enter[inner]), whole(enter[outer]), high - low + 1
+    low, high = np.int64(enter[out]), np.int64(leave[out])
+    cut, hook, span = np.int64(enter[inner]), np.int64(enter[outer]), high - low + 1
     if hook < low:
         start, passed = hook + 1, (hook + 1, low - hook - 1, span)
     else:

@@ -7,13 +7,12 @@ Points on one line need no solver.
 
 import numpy as np
 
-from ..measures import Array
-from .costs import power
-from .diagram_costs import slope
-from .diagram_lines import line_moves
-from .duals import column_minima
-from .interrupt import interruptibly
-from .solver import MAX_COSTS, solve_from
+from ...measures import Array
+from ..costs import power
+from ..interrupt import interruptibly
+from ..solver import MAX_COSTS, solve_with_plan
+from .costs import slope
+from .lines import line_moves
 
 _FEWEST_ON_LINE, _FEWEST_CROWDED = 1 << 13, 1 << 15
 """With fewer pairs than these, augmenting paths are quick enough."""
@@ -45,7 +44,7 @@ def crowded_moves(
         cost = _lengths(x, z, norm)
         cost **= order
         problem = cost, np.append(a, b.sum()), np.append(b, a.sum()), power(limit / unit, order)
-        value, (i, j, masses) = interruptibly(n * m, solve_from, *problem, column_minima(cost))
+        value, (i, j, masses) = solve_with_plan(*problem)
         if value == np.inf:
             return np.empty((0, 4)), np.inf
         ends = np.where(i < n, i, -1), np.where(j < m, j, -1)

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from ..measures import Array, Measures
-from . import cloud_codes
-from .cloud_bounds import BLOCKS, average_blocks, frames, scan_frames, screen_clouds
-from .costs import check_order, cost_matrix, power
-from .ground import Ground, Plan, Pool, Probe
-from .interrupt import interruptibly
-from .screened import ScreenedProbe
-from .solver import check_size, solve, solve_plan
+from ...measures import Array, Measures
+from .. import projections
+from ..costs import check_order, cost_matrix, power
+from ..ground import Ground, Plan, Pool, Probe
+from ..interrupt import interruptibly
+from ..screened import ScreenedProbe
+from ..solver import check_size, solve, solve_plan
+from . import coded
+from .sides import screen_clouds
 
 _PROJECTED = 24
 """Up to this dimension the scan uses projections; above it, the nearest points by their codes."""
@@ -30,30 +31,21 @@ class CloudGround(Ground):
 
     def probe(self, query: Measures, order: float) -> Probe:
         check_order(order)
-        plain = _CloudProbe(self, query, float(order))
-        return (
-            plain
-            if query.points.shape[1] <= _PROJECTED
-            else cloud_codes.CodedProbe(query, float(order), plain)
-        )
+        plain = _CloudProbe(query, float(order))
+        return plain if query.points.shape[1] <= _PROJECTED else coded.CodedProbe(query, float(order), plain)
 
     def summarise(self, measures: Measures) -> dict[str, Array]:
         if measures.points.shape[1] > _PROJECTED:
-            return cloud_codes.summarise(measures)
-        directions = frames(measures.points.shape[1]).reshape(-1, measures.points.shape[1])
-        means, errors = np.empty((len(measures), len(directions), BLOCKS)), np.empty(len(measures))
-        average_blocks(measures.points, measures.weights, measures.offsets, directions, means, errors)
-        return {"means": means, "errors": errors}
+            return coded.summarise(measures)
+        return projections.summarise(measures)
 
 
 class _CloudProbe(ScreenedProbe):
-    def __init__(self, ground: CloudGround, query: Measures, order: float) -> None:
-        self._ground, self._query, self._order = ground, query, order
+    def __init__(self, query: Measures, order: float) -> None:
+        self._query, self._order = query, order
 
     def scan(self, pool: Pool, limit: float) -> tuple[Array, Array]:
-        own = self._ground.summarise(self._query)
-        summaries = own["means"], own["errors"][0], pool.summary["means"], pool.summary["errors"]
-        return scan_frames(*summaries, pool.allowed, self._query.points.shape[1], self._order, float(limit))
+        return projections.scan(self._query, pool, self._order, limit)
 
     def screen(self, pool: Pool, items: Array, bounds: Array, limit: float) -> None:
         query, stored = self._query, pool.measures

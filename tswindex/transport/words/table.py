@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..jit import borrowing
-from ..measures import Array
+from ...jit import borrowing
+from ...measures import Array
 from .codes import Codes, encode
 from .products import BLOCK, LANES, TOP, Query, fill
 

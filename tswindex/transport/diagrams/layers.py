@@ -6,11 +6,11 @@ Moves are rows (point of x, point of z, mass, length), where −1 is the diagona
 
 import numpy as np
 
-from ..jit import inlined, kernel
-from ..measures import Array
-from .costs import power, whole
-from .diagram_costs import BIRTH, DEATH, HEIGHT, INDEX, SPARE, length, size, tabulate
-from .diagram_matching import place, start
+from ...jit import inlined, kernel
+from ...measures import Array
+from ..costs import power
+from .costs import BIRTH, DEATH, HEIGHT, INDEX, SPARE, length, size, tabulate
+from .matching import place, start
 
 _RESOLVED = 2.0**-14
 """A matching that costs less, in units of scale^p, may be an accident of rounding; it is sought again."""
@@ -73,7 +73,7 @@ def finite_moves(
 def _moves(rows: Array, columns: Array, pairs: Array, norm: float) -> Array:
     moves, count = np.empty((len(pairs) + size(rows) + size(columns), 4)), len(pairs)
     for k in range(len(pairs)):
-        i, j = whole(pairs[k, 0]), whole(pairs[k, 1])
+        i, j = np.int64(pairs[k, 0]), np.int64(pairs[k, 1])
         moves[k, 0], moves[k, 1], moves[k, 2] = rows[INDEX, i], columns[INDEX, j], pairs[k, 2]
         moves[k, 3] = length(rows[BIRTH, i] - columns[BIRTH, j], rows[DEATH, i] - columns[DEATH, j], norm)
     for side in range(2):

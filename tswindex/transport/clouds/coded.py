@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..measures import Array, Measures
-from .ground import Pool, Probe
-from .words import WordGround
+from ...measures import Array, Measures
+from ..ground import Pool, Probe
+from ..words import WordGround
 
 
 def summarise(measures: Measures) -> dict[str, Any]:

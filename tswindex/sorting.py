@@ -1,9 +1,28 @@
-"""A sort for kernels: numba's own takes seconds to compile."""
+"""Sorts for kernels: numba's own take seconds to compile."""
 
 import numpy as np
 
-from ..jit import kernel
-from ..measures import Array
+from .jit import borrowing, kernel
+from .measures import Array
+
+
+@borrowing
+def sort(keys: Array, items: Array | None) -> None:
+    """Put `keys` in ascending order, and any `items` with them. Shell's sort: quick for a few dozen."""
+    gap = len(keys)
+    while gap > 1:
+        gap = gap * 5 // 17 | 1 if gap > 32 else 1
+        for entry in range(gap, len(keys)):
+            key, place = keys[entry], entry
+            item = 0 if items is None else items[entry]
+            while place >= gap and keys[place - gap] > key:
+                keys[place] = keys[place - gap]
+                if items is not None:
+                    items[place] = items[place - gap]
+                place -= gap
+            keys[place] = key
+            if items is not None:
+                items[place] = item
 
 
 @kernel

@@ -6,14 +6,14 @@ are left out, which only lowers the distance.
 
 import numpy as np
 
-from ..jit import borrowing, inlined, kernel
-from ..measures import Array
-from ..simd import prefetch
-from .costs import power, root, whole
-from .diagram_bounds import BLOCKS, ENDS, SIZES
-from .diagram_costs import CAP, Metric, slope
-from .screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, screen
-from .sorting import descending
+from ...jit import borrowing, inlined, kernel
+from ...measures import Array
+from ...simd import prefetch
+from ...sorting import descending
+from ..costs import power, root
+from ..screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, screen
+from .bounds import BLOCKS, ENDS, SIZES
+from .costs import CAP, Metric, slope
 
 _BIRTH, _DEATH, _LAYER, _ROWS = range(AXES, AXES + 4)
 
@@ -30,15 +30,14 @@ def screen_diagrams(
 ) -> None:  # fmt: skip
     """Raise the `bounds` on the distances from the query (z, b) to `items`. Their `sums` may be absent."""
     metric, (z, b), longest = (norm, order, 1 / limit), _most_persistent_first(z, b), 0
-    rows = whole(_ROWS)
     centre = z[len(z) // 4, 0] if len(z) else 0.0
-    m = _tabulate(z, b, centre, metric, aligned(rows, len(z) + 1))[0]
-    query = aligned(rows, m + 1)
+    m = _tabulate(z, b, centre, metric, aligned(_ROWS, len(z) + 1))[0]
+    query = aligned(_ROWS, m + 1)
     _, own_mass, own_slack = _tabulate(z, b, centre, metric, query)
     for item in items:
         longest = max(longest, offsets[item + 1] - offsets[item])
     most = min(longest + 1, MAX_SCREENED // query.shape[1])
-    table, cost, scratch = aligned(rows, longest + 1), aligned(most, m + 1), aligned(most, m + 1)
+    table, cost, scratch = aligned(_ROWS, longest + 1), aligned(most, m + 1), aligned(most, m + 1)
     for turn in range(len(items)):
         item, ahead = items[turn], items[min(turn + 2, len(items) - 1)]
         prefetch(sums, ahead * BLOCKS)
@@ -80,7 +79,7 @@ def _tabulate(
     norm, order, shrink = metric
     n, mass, moved, dropped, least = 0, 0.0, 0.0, 0.0, power(_NEGLIGIBLE, order) / len(points)
     for row in range(len(points)):
-        if whole(points[row, 2]) & 7:
+        if np.int64(points[row, 2]) & 7:
             continue
         toll = min(power(abs(points[row, 1] - points[row, 0]) * slope(norm) * shrink, order), CAP)
         if weights[row] * toll < least:

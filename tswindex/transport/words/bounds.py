@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import simd
-from ..jit import borrowing, inlined
-from ..measures import Array
+from ... import simd
+from ...jit import borrowing, inlined
+from ...measures import Array
 from .products import LANES, TOP
 
 WHOLE = 0xFFFF

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import simd
-from ..jit import borrowed_summing, borrowing
-from ..measures import Array
+from ... import simd
+from ...jit import borrowed_summing, borrowing
+from ...measures import Array
 
 STEP, SQUARE, TOTAL, ERROR = range(4)
 """The columns of `Codes.terms`: s, |x̂|², Σ c, and the error, which is 0 until the row is encoded."""

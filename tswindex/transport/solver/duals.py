@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..jit import inlined, kernel
-from ..measures import Array
-from ..simd import at_most, least, load, minimum, splat, store, trailing_zeros
+from ...jit import inlined, kernel
+from ...measures import Array
+from ...simd import at_most, least, load, minimum, splat, store, trailing_zeros
 
 
 @inlined

@@ -9,12 +9,14 @@ import math
 
 import numpy as np
 
-from ..jit import inlined, kernel
-from ..measures import Array
-from .costs import whole
+from ...jit import inlined, kernel
+from ...measures import Array
+from ..interrupt import interruptibly
 from .duals import column_minima, tighten
-from .interrupt import interruptibly
 from .simplex import Basis, arc, greedy_basis, improve, set_potentials, two_sum
+
+Moves = tuple[Array, Array, Array]
+"""The rows, columns and masses of the moves of a plan."""
 
 MAX_COSTS = 100_000_000
 """The most entries in a cost matrix: 800 MB, and as much again where costs span many magnitudes."""
@@ -43,19 +45,22 @@ def dual_bound(cost: Array, a: Array, b: Array) -> float:
 
 def solve(cost: Array, a: Array, b: Array, limit: float) -> float:
     """The optimal cost, or infinity once a dual bound proves it to be above `limit`."""
-    return interruptibly(cost.size, solve_from, cost, a, b, limit, column_minima(cost))[0]
+    return solve_with_plan(cost, a, b, limit)[0]
 
 
-def solve_plan(cost: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
-    """The rows, columns and masses of the moves of an optimal plan."""
-    return interruptibly(cost.size, solve_from, cost, a, b, np.inf, column_minima(cost))[1]
+def solve_plan(cost: Array, a: Array, b: Array) -> Moves:
+    """An optimal plan."""
+    return solve_with_plan(cost, a, b, np.inf)[1]
+
+
+def solve_with_plan(cost: Array, a: Array, b: Array, limit: float) -> tuple[float, Moves]:
+    """Both `solve` and `solve_plan`."""
+    return interruptibly(cost.size, solve_from, cost, a, b, limit, column_minima(cost))
 
 
 @kernel
-def solve_from(
-    cost: Array, a: Array, b: Array, limit: float, v: Array
-) -> tuple[float, tuple[Array, Array, Array]]:
-    """`solve` and `solve_plan`, from any finite guess `v` at the columns' duals, which is used up."""
+def solve_from(cost: Array, a: Array, b: Array, limit: float, v: Array) -> tuple[float, Moves]:
+    """`solve_with_plan`, from any finite guess `v` at the columns' duals, which is used up."""
     mass, unit, total, dust = _whole_masses(a, b)
     if total == 0 or tighten(cost, a, b, v) > limit:
         return np.inf if total else 0.0, (mass[:0], mass[:0], v[:0])
@@ -92,11 +97,11 @@ def _whole_masses(a: Array, b: Array) -> tuple[Array, float, float, int]:
     unit = math.ldexp(1.0, math.frexp(total)[1] - 61)
     excess, top_row, top_column = 0, m, 0
     for j in range(m):
-        mass[j] = max(1, whole(b[j] / unit))
+        mass[j] = max(1, np.int64(b[j] / unit))
         excess -= mass[j]
         top_column = j if mass[j] > mass[top_column] else top_column
     for i in range(m, m + n):
-        mass[i] = max(1, whole(a[i - m] / unit))
+        mass[i] = max(1, np.int64(a[i - m] / unit))
         excess += mass[i]
         top_row = i if mass[i] > mass[top_row] else top_row
     mass[top_column if excess > 0 else top_row] += abs(excess)
@@ -110,7 +115,7 @@ def _descend(cost: Array, basis: Basis, scale: float, a: Array, b: Array, limit:
     Gives the grid, or infinity if the optimum is above `limit`.
     """
     n, m = cost.shape
-    row, grid, pivots = whole(0), 0.0, n + m
+    row, grid, pivots = 0, 0.0, n + m
     largest = max(scale, set_potentials(cost, basis, grid, np.inf)[0], 1e-290)
     v = np.empty(m)
     while True:
@@ -128,7 +133,7 @@ def _descend(cost: Array, basis: Basis, scale: float, a: Array, b: Array, limit:
 
 
 @inlined
-def _moves(cost: Array, basis: Basis, unit: float, dust: int) -> tuple[float, tuple[Array, Array, Array]]:
+def _moves(cost: Array, basis: Basis, unit: float, dust: int) -> tuple[float, Moves]:
     """The cost and the moves of the plan that `basis` holds."""
     n, m = cost.shape
     rows, columns, masses = np.empty(n + m, np.int64), np.empty(n + m, np.int64), np.empty(n + m)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import simd
-from ..jit import borrowed_summing, borrowing, inlined
-from ..measures import Array
-from .costs import power
+from ... import simd
+from ...jit import borrowed_summing, borrowing, inlined
+from ...measures import Array
+from ..costs import power
+from .bounds import costs_of
 from .products import LANES, TOP
-from .word_bounds import costs_of
 
 FAR = 1e3
 """Above any useful dual. A lane with no mass has u = −FAR, so that it never gives a minimum."""

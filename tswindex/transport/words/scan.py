@@ -1,12 +1,12 @@
-"""A scan of stored items by the bound of `word_bounds`. Most rare words never need a fare."""
+"""A scan of stored items by the bound of `bounds`. Most rare words never need a fare."""
 
 import numpy as np
 
-from ..measures import Array, Measures, offsets_of
-from .ground import Pool
+from ...measures import Array, Measures, offsets_of
+from ..ground import Pool
+from .bounds import STRETCH, WHOLE, blank_tariff, fair_prices, set_fares, sift
+from .duals import DUST
 from .table import Table
-from .word_bounds import STRETCH, WHOLE, blank_tariff, fair_prices, set_fares, sift
-from .word_duals import DUST
 
 _COMMON = 3
 """A scan that has little to spare starts with the fares of the words that are in this many items."""

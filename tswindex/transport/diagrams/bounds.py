@@ -7,12 +7,11 @@ least s^(1 − p) |difference of its sums|^p to the power of that distance.
 
 import numpy as np
 
-from ..jit import kernel
-from ..measures import Array
-from ..simd import greatest, load, maximum, splat, store, total
-from .costs import whole
-from .diagram_costs import slope
-from .sorting import descending
+from ...jit import kernel
+from ...measures import Array
+from ...simd import greatest, load, maximum, splat, store, total
+from ...sorting import descending
+from .costs import slope
 
 ENDS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 24, 36, 64, 128, 384, 2048], np.float64)
 """The rank at which each block ends."""
@@ -32,8 +31,8 @@ def sum_blocks(points: Array, weights: Array, offsets: Array, sums: Array, marks
         start, mark = offsets[item], 0
         persistences = np.empty(offsets[item + 1] - start)
         for i in range(len(persistences)):
-            layer = whole(points[start + i, 2])
-            mark += whole(weights[start + i]) * ((layer * 2654435761) ** 2 >> 24 | 1) if layer % 8 else 0
+            layer = np.int64(points[start + i, 2])
+            mark += np.int64(weights[start + i]) * ((layer * 2654435761) ** 2 >> 24 | 1) if layer % 8 else 0
             persistences[i] = 0.0 if layer % 8 else abs(points[start + i, 1] - points[start + i, 0])
         marks[item], rows = mark, descending(persistences)
         rank, taken, left, persistence = 0.0, 0, 0.0, 0.0

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from ..jit import inlined, kernel
-from ..measures import Array
-from ..simd import fma, load, maximum, splat, sqrt, store
-from .costs import power
-from .sorting import descending
+from ...jit import inlined, kernel
+from ...measures import Array
+from ...simd import fma, load, maximum, splat, sqrt, store
+from ...sorting import descending
+from ..costs import power
 
 LANES = 8
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import simd
-from ..jit import borrowing, inlined
-from ..measures import Array
+from ... import simd
+from ...jit import borrowing, inlined
+from ...measures import Array
 from .codes import ERROR, SQUARE, STEP, TOTAL, Codes, encode
 
 LANES = 16

@@ -6,10 +6,10 @@ of deaths: T[i, j] = min(T[i − 1, j] + δ_i^p, T[i, j − 1] + δ_j^p, T[i −
 
 import numpy as np
 
-from ..jit import kernel
-from ..measures import Array
-from .costs import power
-from .diagram_costs import slope
+from ...jit import kernel
+from ...measures import Array
+from ..costs import power
+from .costs import slope
 
 
 def line_moves(x: Array, a: Array, z: Array, b: Array, norm: float, order: float) -> Array:

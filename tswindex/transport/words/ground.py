@@ -1,6 +1,6 @@
 """Exact transport and search for measures on a vocabulary of vectors.
 
-    vectors → codes → products → table → word_scan (every item) → word_duals (a few) → solver (about k)
+    vectors → codes → products → table → scan (every item) → duals (a few) → solver (about k)
 
 Extra memory, for V words in d dimensions. Kept between searches: d + 16 bytes for each word that a search
 has needed, and 2 bytes for each word of each item. For one query: a table of at most 128 MB, 12 V bytes,
@@ -13,19 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from .. import topk
-from ..measures import Array, Measures, offsets_of
-from . import word_search
-from .cloud_bounds import BLOCKS, average_blocks, frames, scan_frames
+from ... import topk
+from ...measures import Array, Measures, offsets_of
+from .. import projections
+from ..costs import check_order, cost_matrix
+from ..ground import Ground, Plan, Pool, Probe
+from ..interrupt import interruptibly
+from ..solver import check_size, solve, solve_plan
+from . import settling
 from .codes import Codes, codes_for
-from .costs import check_order, cost_matrix
-from .ground import Ground, Plan, Pool, Probe
-from .interrupt import interruptibly
 from .products import TOP, Query, arrange
-from .solver import check_size, solve, solve_plan
+from .scan import Scanner, summarise
+from .settling import Asked, Known, Stored
 from .table import Table
-from .word_scan import Scanner, summarise
-from .word_search import Asked, Known, Stored
 
 _PROJECTED = 8
 """Up to this dimension, as for most histograms, a scan starts with the bound that point clouds use."""
@@ -40,7 +40,7 @@ class WordGround(Ground):
     `shared` keeps what searches build. Give the same dict for as long as `vectors` only gains rows.
     """
 
-    stages = word_search.STAGES
+    stages = settling.STAGES
 
     def __init__(
         self, vectors: Array, extra: Array | None = None, shared: dict[str, Any] | None = None
@@ -62,7 +62,7 @@ class WordGround(Ground):
         check_size(len(a.weights), len(b.weights))
         rows = np.arange(len(b.points), dtype=np.int32)
         asked = a.points, a.weights, self.points(a.points), float(order)
-        x, left, y, right = word_search.problem(asked, b.points, b.weights, self.points(b.points), rows)
+        x, left, y, right = settling.problem(asked, b.points, b.weights, self.points(b.points), rows)
         cost, unit = cost_matrix(x, y, float(order))
         return unit * solve(cost, left, right, np.inf) ** (1 / order)
 
@@ -78,17 +78,12 @@ class WordGround(Ground):
         return _WordProbe(self, query, float(order))
 
     def summarise(self, measures: Measures) -> dict[str, Array]:
-        return summarise(measures) | self.projections(measures)
+        few = self.vectors.shape[1] <= _PROJECTED
+        return summarise(measures) | (projections.summarise(self.as_clouds(measures)) if few else {})
 
-    def projections(self, measures: Measures) -> dict[str, Array]:
-        """What `scan_frames` needs, in few dimensions; otherwise nothing."""
-        if self.vectors.shape[1] > _PROJECTED:
-            return {}
-        points = self.points(measures.points).astype(np.float64, copy=False)
-        directions = frames(points.shape[1]).reshape(-1, points.shape[1])
-        means, errors = np.empty((len(measures), len(directions), BLOCKS)), np.empty(len(measures))
-        average_blocks(points, measures.weights, measures.offsets, directions, means, errors)
-        return {"means": means, "errors": errors}
+    def as_clouds(self, measures: Measures) -> Measures:
+        """`measures` with float64 coordinates in place of rows."""
+        return replace(measures, points=self.points(measures.points).astype(np.float64, copy=False))
 
 
 @lru_cache(maxsize=16)
@@ -117,11 +112,7 @@ class _WordProbe(Probe):
             self.scanner = Scanner(table, self.words, self.weights, self.costs, self.order)
         if "means" not in pool.summary:
             return self.scanner.scan(pool, limit)
-        own, theirs = self.ground.projections(self.query), pool.summary
-        summaries = own["means"], own["errors"][0], theirs["means"], theirs["errors"]
-        near, projected = scan_frames(
-            *summaries, pool.allowed, self.points.shape[1], self.order, float(limit)
-        )
+        near, projected = projections.scan(self.ground.as_clouds(self.query), pool, self.order, limit)
         allowed = np.zeros_like(pool.allowed)
         allowed[near] = True
         items, bounds = self.scanner.scan(replace(pool, allowed=allowed), limit)
@@ -133,7 +124,7 @@ class _WordProbe(Probe):
         asked, stored = self._arrays(pool)
         known, unit = self.tighten(pool, items, bounds, top[0][0] * topk.SLACK, len(top[0]))
         arguments = asked, stored, known, unit, known.bounds.argsort(), pool.start, top, counts
-        refused = interruptibly(len(self.words) * len(known.guesses), word_search.settle, *arguments)
+        refused = interruptibly(len(self.words) * len(known.guesses), settling.settle, *arguments)
         check_size(len(self.words), refused)
 
     def tighten(self, pool: Pool, items: Array, bounds: Array, limit: float, k: int) -> tuple[Known, float]:
@@ -149,9 +140,9 @@ class _WordProbe(Probe):
             return known, 1.0
         table = scanner.table if scanner else self._table(total)
         prices = scanner.tariff.prices if scanner else np.zeros(table.width, np.float32)
-        work = word_search.scratch(min(int(sizes.max()), table.room), table.width)
+        work = settling.scratch(min(int(sizes.max()), table.room), table.width)
         for run, _ in table.cover(measures.points, measures.offsets, items):
-            word_search.tighten(
+            settling.tighten(
                 *self._arrays(pool), known, run.start, run.stop, limit,
                 table.entries, table.rows, table.words, self.costs, prices, table.unit, work,
             )  # fmt: skip

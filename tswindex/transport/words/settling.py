@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import simd, topk
-from ..jit import borrowing, kernel
-from ..measures import Array
-from .costs import cost_matrix, power, root
+from ... import simd, topk
+from ...jit import borrowing, kernel
+from ...measures import Array
+from ..costs import cost_matrix, power, root
+from ..solver import MAX_COSTS, solve_from
+from .duals import FAR, LINES, dual, gather, nearest_bound, sharpen
 from .products import LANES, TOP
-from .solver import MAX_COSTS, solve_from
-from .word_duals import FAR, LINES, dual, gather, nearest_bound, sharpen
 
 STAGES = ("nearest word", "two-step dual", "Sinkhorn dual", "stopped early", "solved")
 _DUAL, _STOPPED, _SOLVED = 1, 3, 4

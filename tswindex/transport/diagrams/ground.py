@@ -15,14 +15,14 @@ Diagrams that differ in how many points they have in a layer of kind 1 to 6 are 
 
 import numpy as np
 
-from ..measures import Array, Measures
-from .diagram_bounds import BLOCKS, scan_blocks, sum_blocks
-from .diagram_crowds import crowded_moves
-from .diagram_layers import finite_moves, layers, sorted_moves
-from .diagram_screen import screen_diagrams
-from .ground import Ground, Plan, Pool, Probe
-from .interrupt import interruptibly
-from .screened import ScreenedProbe
+from ...measures import Array, Measures
+from ..ground import Ground, Plan, Pool, Probe
+from ..interrupt import interruptibly
+from ..screened import ScreenedProbe
+from .bounds import BLOCKS, scan_blocks, sum_blocks
+from .crowds import crowded_moves
+from .layers import finite_moves, layers, sorted_moves
+from .sides import screen_diagrams
 
 MAX_PAIRS = 400_000_000
 """The most pairs of distinct finite points in one dimension. It bounds time, not memory."""

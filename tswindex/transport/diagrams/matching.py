@@ -9,11 +9,10 @@ and a matching is optimal when it uses only tight pairs and leaves only points o
 
 import numpy as np
 
-from ..jit import inlined, kernel
-from ..measures import Array
-from ..simd import at_most, greatest, least, load, maximum, minimum, splat, store, trailing_zeros
-from .costs import whole
-from .diagram_costs import COST, DUAL, HEIGHT, LANES, MASS, SPARE, Metric, cost, fill_gains, size
+from ...jit import inlined, kernel
+from ...measures import Array
+from ...simd import at_most, greatest, least, load, maximum, minimum, splat, store, trailing_zeros
+from .costs import COST, DUAL, HEIGHT, LANES, MASS, SPARE, Metric, cost, fill_gains, size
 
 _MARGIN = 2.0**-36
 """The share of its terms by which a dual bound is lowered, to cover their rounding."""
@@ -102,12 +101,12 @@ def place(x: Array, z: Array, pairs: Array, metric: Metric, budget: float) -> tu
     links = np.empty((_LINKS, max(n, m) + 1), np.int64)
     links[_START, 0] = 0
     for j in range(m):
-        links[_START, j + 1], links[_USED, j] = links[_START, j] + whole(min(z[MASS, j], n)), 0
+        links[_START, j + 1], links[_USED, j] = links[_START, j] + np.int64(min(z[MASS, j], n)), 0
     for i in range(n):
         links[_SEEN, i] = links[_KEPT, i] = -1
     owners, flows = np.empty(links[_START, m], np.int64), np.empty(links[_START, m])
     for k in range(len(pairs)):
-        _add_flow(links, owners, flows, whole(pairs[k, 0]), whole(pairs[k, 1]), pairs[k, 2])
+        _add_flow(links, owners, flows, np.int64(pairs[k, 0]), np.int64(pairs[k, 1]), pairs[k, 2])
 
     kept = min(n, (_CHEAP_GAINS if metric[1] == 1 or metric[1] == 2 else _DEAR_GAINS) // width + 1)
     gains, reach = np.empty((kept, width)), np.empty((_REACH, max(x.shape[1], width)))
@@ -155,7 +154,7 @@ def _find_path(
     for j in range(0, width, LANES):
         store(reach, _DISTANCE * reach.shape[1] + j, splat(np.inf))
     links[_QUEUE, 0], links[_SEEN, root], reach[_BASE, root] = root, search, 0.0
-    scanned, queued, closed, shortest, end = whole(0), 1, 0, 0.0, (root, -1)
+    scanned, queued, closed, shortest, end = 0, 1, 0, 0.0, (root, -1)
     while True:
         while scanned < queued:
             i = links[_QUEUE, scanned]
@@ -222,11 +221,11 @@ def _augment(
     """Move as much mass as fits along the path from `root` to the end (i, j) that `_find_path` gave."""
     if i == root:
         return
-    last = i if j < 0 else links[_QUEUE, whole(reach[_VIA, j])]
+    last = i if j < 0 else links[_QUEUE, np.int64(reach[_VIA, j])]
     mass, point = x[SPARE, root] if j < 0 else min(x[SPARE, root], z[SPARE, j]), last
     while point != root:
         mass = min(mass, flows[links[_SLOT, point]])
-        point = links[_QUEUE, whole(reach[_VIA, links[_FROM, point]])]
+        point = links[_QUEUE, np.int64(reach[_VIA, links[_FROM, point]])]
     x[SPARE, root] -= mass
     if j < 0:
         x[SPARE, last] += mass
@@ -236,7 +235,7 @@ def _augment(
     while last != root:
         j = links[_FROM, last]
         flows[links[_SLOT, last]] -= mass
-        last = links[_QUEUE, whole(reach[_VIA, j])]
+        last = links[_QUEUE, np.int64(reach[_VIA, j])]
         _add_flow(links, owners, flows, last, j, mass)
 
 

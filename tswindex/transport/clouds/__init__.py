@@ -1,0 +1,5 @@
+"""Weighted point clouds."""
+
+from .ground import CloudGround
+
+__all__ = ["CloudGround"]

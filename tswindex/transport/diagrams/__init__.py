@@ -1,0 +1,5 @@
+"""Persistence diagrams."""
+
+from .ground import DiagramGround
+
+__all__ = ["DiagramGround"]
