@@ -64,6 +64,12 @@ def test_a_bad_item_is_named_and_nothing_is_inserted(item, message):
     assert len(index) == 0
 
 
+@pytest.mark.parametrize(("axes", "family"), [(3, "chains"), (7, "height")])
+def test_the_default_trees_follow_the_dimension(rng, axes, family):
+    index = tw.Index(tw.Histograms(rng.random((9, axes)))).fit(rng.random((4, 9)))
+    assert index.trees.name == family
+
+
 def test_empty_items_may_be_skipped_and_one_item_is_no_batch():
     index = tw.Index(tw.Histograms([0, 1]))
     assert index.insert(np.array([[0, 0], [1, 0], [0, 0], [0, 2]]), on_empty="skip") == [None, 0, None, 1]

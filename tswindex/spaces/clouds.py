@@ -17,7 +17,7 @@ from ..transport.clouds import CloudGround
 from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
-from .coordinates import LARGEST, check_stored, end_to_end, fault, real_array
+from .coordinates import LARGEST, check_stored, default_chains, end_to_end, fault, real_array
 from .space import Batch, Space, Support
 
 _GROUND = CloudGround()
@@ -92,11 +92,7 @@ class PointClouds(Space):
 
     def default_trees(self, measures: Measures, support: Support) -> Family:
         axes = measures.points.shape[1]
-        if axes == 1:
-            return Chains(slices=1, nodes=128)
-        if axes == 2:
-            return Chains()
-        return Chains(slices=32, nodes=16) if axes <= 6 else HeightTrees()
+        return default_chains(axes) if axes <= 32 else HeightTrees()
 
     def grow(
         self, family: Family, measures: Measures, support: Support, rng: np.random.Generator

@@ -1,4 +1,4 @@
-"""Checks on the arrays of numbers that users give."""
+"""What the spaces whose points are coordinates share: input checks, and chains to suit a dimension."""
 
 import reprlib
 from collections.abc import Callable
@@ -8,9 +8,16 @@ import numpy as np
 
 from ..errors import ItemError
 from ..measures import Array, Measures
+from ..trees.chains import Chains
 
 LARGEST = 1e100
 """The greatest size of a finite coordinate, so that sums of squares stay in range."""
+
+
+def default_chains(axes: int) -> Chains:
+    if axes == 1:
+        return Chains(slices=1, nodes=128)
+    return Chains() if axes == 2 else Chains(slices=32, nodes=16)
 
 
 def real_array(value: Any, position: int, name: str) -> Array:

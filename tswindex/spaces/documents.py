@@ -179,10 +179,10 @@ def _checked(item: Any, position: int) -> tuple[list[str], list[float]]:
     values: list[float] = []
     if type(item) is list:
         words = item
-    elif isinstance(item, bytes) or hasattr(item, "columns") or not np.iterable(item):
-        raise ItemError(position, f"{item!r:.80} is not a string, a list of tokens or a mapping to weights")
     elif isinstance(item, Mapping) or (is_labelled(item) and item.dtype.kind in "iuf"):
         words, values = labels_and_values(item)
+    elif isinstance(item, bytes) or hasattr(item, "columns") or not np.iterable(item):
+        raise ItemError(position, f"{item!r:.80} is not a string, a list of tokens or a mapping to weights")
     else:
         words = item.tolist() if isinstance(item, np.ndarray) else list(item)
     try:

@@ -15,7 +15,7 @@ from ..transport.ground import Ground
 from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
-from .coordinates import LARGEST, real_array
+from .coordinates import LARGEST, default_chains, real_array
 from .space import Batch, Support
 from .weighted import WeightedSpace, tally
 
@@ -83,8 +83,8 @@ class Histograms(WeightedSpace):
 
     def default_trees(self, measures: Measures, support: Support) -> Family:
         axes = self.points.shape[1]
-        if axes <= 2:
-            return Chains() if axes == 2 else Chains(slices=1, nodes=128)
+        if axes <= 6:
+            return default_chains(axes)
         return HeightTrees() if axes < 50 else super().default_trees(measures, support)
 
     def grow(
