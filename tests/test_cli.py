@@ -191,6 +191,44 @@ def test_a_number_never_doubles_an_id_that_is_text(run):
     assert tw.Index.load("idx").ids == ["0", "1"]
 
 
+def test_files_in_a_folder_are_read_by_their_endings(run):
+    os.mkdir("parts")
+    write("parts/a.csv", "id,text\nx,cat\ny,dog\n")
+    write("parts/b.jsonl", '{"id": "z", "text": "rain"}\n')
+    write("parts/c.md", "storm\nbank\n")
+    run("build idx parts --vectors vectors.txt")
+    assert tw.Index.load("idx").ids == ["x", "y", "z", "parts/c.md"]
+    run("build idx parts --vectors vectors.txt --format file --overwrite")
+    assert len(tw.Index.load("idx")) == 3
+
+
+@pytest.mark.parametrize("rows", ['1\t"cat\n2\train\n3\tstorm"\n', '1\t"cat" dog\n2\train\n3\tstorm\n'])
+def test_quotation_marks_in_plain_tsv_swallow_no_rows(run, rows):
+    write("plain.tsv", "id\ttext\n" + rows)
+    assert "--no-quotes" in run("build idx plain.tsv --vectors vectors.txt", status=1).err
+    run("build idx plain.tsv --vectors vectors.txt --no-quotes")
+    assert tw.Index.load("idx").ids == ["1", "2", "3"]
+
+
+def test_a_spreadsheets_unicode_text(run):
+    Path("sheet.tsv").write_text('id\ttext\né\t"cat\ndog"\n', "utf-16")
+    run("build idx sheet.tsv --vectors vectors.txt")
+    assert tw.Index.load("idx")["é"] == {"cat": 0.5, "dog": 0.5}
+
+
+def test_output_is_json_even_with_infinities(run, ask):
+    run("build idx - --space diagrams --format jsonl", stdin='{"points": [[0, Infinity]], "size": NaN}')
+    (hit,) = ask("--id 0 --explain")[0]["hits"]
+    assert hit["moves"][0]["source"] == [0, "Infinity"]
+    assert hit["metadata"]["size"] is None
+
+
+def test_an_archive_of_one_weighted_cloud(run):
+    np.savez("cloud.npz", points=np.eye(2), weights=[1, 3])
+    run("build idx cloud.npz --space clouds")
+    assert tw.Index.load("idx")["cloud.npz"].weights.tolist() == [0.25, 0.75]
+
+
 def test_info(notes, run):
     facts = json.loads(run("info idx --output json").out)
     assert facts.pop("bytes_on_disk") == sum(file.stat().st_size for file in Path("idx").iterdir())

@@ -153,11 +153,11 @@ def test_lines_keep_their_numbers(read):
 
 
 def test_a_folder_has_a_document_in_each_file(read, tmp_path):
-    for name in ["b.md", "sub/a.csv", ".git/config", ".hidden"]:
+    for name in ["b.md", "sub/a.txt", ".git/config", ".hidden"]:
         (tmp_path / "notes" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "notes" / name).write_text("two\nlines")
     found = [(record.id, record.item) for record in read("notes", None)]
-    assert found == [("notes/b.md", "two\nlines"), ("notes/sub/a.csv", "two\nlines")]
+    assert found == [("notes/b.md", "two\nlines"), ("notes/sub/a.txt", "two\nlines")]
     assert [record.id for record in read("notes", None, glob="*.md")] == ["notes/b.md"]
 
 
@@ -254,7 +254,7 @@ def test_real_otu_table(data):
     ("space", "name", "content", "message"),
     [
         ("documents", "a.txt", b"fine\ncaf\xe9\n", "line 2: not UTF-8 text.*--encoding"),
-        ("documents", "a.txt", "fine".encode("utf-16"), "line 1: a NUL byte, so not UTF-8"),
+        ("documents", "a.txt", "fine".encode("utf-16-le"), "line 1: a NUL byte, so not UTF-8"),
         ("documents", "a.jsonl", '"fine"\n{"text": ', "line 2: not JSON"),
         ("documents", "a.jsonl", '{"title": "a"}', "line 1: no 'text' among 'title'; choose with --columns"),
         ("documents", "a.jsonl", '{"text": "a", "id": 1.5}', "line 1: the id is 1.5"),

@@ -155,6 +155,7 @@ def _input(parser: ArgumentParser) -> Callable[..., Any]:
     add("--id-column", metavar="NAME", help="default: id, if there is one")
     add("--weight-column", metavar="NAME", help="clouds: default: weight, if there is one")
     add("--header", action=BooleanOptionalAction, help="whether a table has a row of column names")
+    add("--quotes", action=BooleanOptionalAction, help="whether a table's cells may be in quotation marks")
     add("--perseus", action=BooleanOptionalAction, help="diagrams: whether a death of -1 means never")
     return add
 

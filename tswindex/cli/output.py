@@ -42,11 +42,19 @@ def snippet_of(item: Any) -> str:
     return text if len(text) <= _SNIPPET_LENGTH else text[: _SNIPPET_LENGTH - 3] + "..."
 
 
+def strict_json(value: Any) -> str:
+    """JSON has no NaN or infinity, so they become null and the strings "Infinity" and "-Infinity"."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda x: None if x == "NaN" else x))
+
+
 def write_json_lines(answers: Iterable[Answer]) -> None:
     """An object for each query."""
     for answer in answers:
         hits = [{k: v for k, v in hit._asdict().items() if v is not None} for hit in answer.hits]
-        print(json.dumps(answer._asdict() | {"hits": hits}))
+        print(strict_json(answer._asdict() | {"hits": hits}))
 
 
 def write_csv(answers: Iterable[Answer]) -> None:
@@ -56,7 +64,7 @@ def write_csv(answers: Iterable[Answer]) -> None:
     for answer in answers:
         for rank, hit in enumerate(answer.hits, 1):
             snippet, others = _split(hit.metadata)
-            row = [answer.query, rank, hit.id, hit.distance, snippet, json.dumps(others) if others else ""]
+            row = [answer.query, rank, hit.id, hit.distance, snippet, strict_json(others) if others else ""]
             writer.writerow([_text_cell(value) if isinstance(value, str) else value for value in row])
 
 

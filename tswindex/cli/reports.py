@@ -1,6 +1,5 @@
 """The subcommands that describe an index: info and compare."""
 
-import json
 import os
 from argparse import Namespace
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from ..errors import require
 from ..index import Index
 from ..report import Report
 from .inputs import placing_faults, records_of
-from .output import write_facts
+from .output import strict_json, write_facts
 from .terminal import progress
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -20,7 +19,7 @@ def info(options: Namespace) -> None:
     facts = Index.load(options.index).info()
     facts["bytes_on_disk"] = sum(file.stat().st_size for file in os.scandir(options.index))
     if options.output == "json":
-        print(json.dumps(facts))
+        print(strict_json(facts))
     else:
         write_facts(facts)
 
@@ -38,7 +37,7 @@ def compare(options: Namespace) -> None:
         if options.output == "table":
             print("\n" * (len(reports) > 1) + reports[-1].table(), flush=True)
     if options.output == "json":
-        print(json.dumps([report.to_dict() for report in reports]))
+        print(strict_json([report.to_dict() for report in reports]))
     if draw:
         draw(reports)
 

@@ -20,7 +20,8 @@ def array_records(path: str, axes: int) -> Iterator[Record]:
     """The items of a file, each an array with that many `axes`.
 
     An array is one item, or a stack of them. An archive holds one such array, or an item under each name, or
-    a scipy sparse matrix, or `points` and `offsets` with optional `weights`, `ids` and `labels`.
+    a scipy sparse matrix, `points` and `weights`, or `points` and `offsets` with optional `weights`, `ids`
+    and `labels`.
     """
     source: Any = path
     mapped = os.path.isfile(path) and path.lower().endswith((".npy", ".npz"))
@@ -54,6 +55,8 @@ def _archive(archive: Any, path: str, axes: int) -> Iterator[Record]:
     names = archive.files
     if {"points", "offsets"} <= set(names):
         yield from _ragged(archive, place(path))
+    elif set(names) == {"points", "weights"}:
+        yield file_record(Measure(archive["points"], archive["weights"]), path)
     elif {"format", "shape", "data"} <= set(names):
         yield from _sparse_rows(archive, place(path))
     elif len(names) == 1 and np.ndim(archive[names[0]]) != axes:

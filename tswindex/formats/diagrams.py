@@ -31,7 +31,7 @@ def read_diagram(path: PathLike, *, perseus: bool | None = None, encoding: str =
         content = stream.read()
     if content.startswith(_DIPHA_MAGIC):
         return _dipha(content, place(path))
-    lines = list(decoded_lines(io.BytesIO(content), path, encoding))
+    lines = list(decoded_lines(io.BufferedReader(io.BytesIO(content)), path, encoding))
     if any(_RIPSER_HEADING.match(line) for _, line in lines):
         return _ripser(lines, path)
     return _columns(lines, path, perseus)

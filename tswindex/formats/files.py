@@ -17,6 +17,7 @@ PathLike = str | os.PathLike[str]
 
 STANDARD_INPUT = "-"
 ENCODING = "utf-8-sig"
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 class FormatError(ValueError):
@@ -71,6 +72,8 @@ def numbered_lines(path: PathLike, encoding: str = ENCODING) -> Iterator[tuple[i
 def decoded_lines(stream: IO[bytes], path: PathLike, encoding: str) -> Iterator[tuple[int, str]]:
     """`numbered_lines` of a file that is already open."""
     number = 0
+    if encoding == ENCODING and hasattr(stream, "peek") and stream.peek(2)[:2] in _UTF16_MARKS:
+        encoding = "utf-16"
     # Undecodable bytes pass as lone surrogates, so that the fault is found on its own line.
     with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
         try:
@@ -105,4 +108,4 @@ def _raise(error: OSError) -> None:
 
 def _not_text(encoding: str) -> str:
     name = encoding.upper().removesuffix("-SIG")
-    return f"not {name} text; if it is text, name its encoding, such as cp1252 or utf-16 (--encoding)"
+    return f"not {name} text; if it is text, name its encoding, such as cp1252 or utf-16-le (--encoding)"

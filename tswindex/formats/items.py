@@ -34,16 +34,16 @@ def read_records(paths: Iterable[str], space: str, layout: Layout) -> Iterator[R
     for path in paths:
         folder = os.path.isdir(path)
         for file in files_under(path, layout.glob) if folder else [path]:
-            name = layout.format or _FORMATS.get(suffix(file), next(iter(readers)))
-            if folder and space == "documents" and not layout.format:
-                name = "file"
+            plain = "file" if folder and "file" in readers else next(iter(readers))
+            name = layout.format or _FORMATS.get(suffix(file), plain)
             if name not in readers:
                 raise FormatError(place(file), f"{space} are read from {', '.join(readers)}, not from {name}")
             try:
                 yield from readers[name](file, layout)
             except FormatError as error:
                 where, cause = error.args
-                raise FormatError(where, cause + "; --glob chooses among a folder's files" * folder) from None
+                advice = "; --glob chooses among a folder's files, and --format says how to read them"
+                raise FormatError(where, cause + advice * folder) from None
 
 
 def read_points(path: str, encoding: str) -> np.ndarray:
@@ -75,7 +75,7 @@ def _diagram(path: str, layout: Layout) -> Iterator[Record]:
 
 
 def _samples(path: str, layout: Layout) -> Iterator[Record]:
-    samples = read_otu_table(path, only=layout.columns, encoding=layout.encoding)
+    samples = read_otu_table(path, only=layout.columns, encoding=layout.encoding, quotes=layout.quotes)
     return (Record(counts, f"{place(path)}, sample {name!r}", name) for name, counts in samples.items())
 
 

@@ -24,6 +24,8 @@ def parse_numbers(fields: Sequence[str], where: str, names: Sequence[str] = ()) 
         bad = next(i for i, field in enumerate(fields) if not is_number(field))
         column = f" in column {names[bad]!r}" if names else ""
         advice = "; mend it, or choose other columns with --columns" if names else ""
+        if not names and {",", ";"} & set(fields[bad]):
+            advice = "; put spaces between numbers, or say --format table"
         raise FormatError(where, f"{fields[bad][:40]!r}{column} is not a number{advice}") from None
 
 

@@ -11,10 +11,10 @@ _ANNOTATIONS = {"taxon", "taxonomy", "consensuslineage"}
 
 
 def read_otu_table(
-    path: PathLike, *, only: Sequence[str] = (), encoding: str = ENCODING
+    path: PathLike, *, only: Sequence[str] = (), encoding: str = ENCODING, quotes: bool | None = None
 ) -> dict[str, dict[str, float]]:
     """`{sample: {taxon: count}}`, without the zero counts, for all samples or `only` those named."""
-    table = Table(path, [*_ID_COLUMNS, "taxon"], header=True, encoding=encoding)
+    table = Table(path, [*_ID_COLUMNS, "taxon"], header=True, encoding=encoding, quotes=quotes)
     taxa = find_name(table.names, _ID_COLUMNS, table.where) or 0
     columns = [require_name(table.names, [name], table.where, "--columns") for name in only] or [
         i for i, name in enumerate(table.names) if i != taxa and name_key(name) not in _ANNOTATIONS

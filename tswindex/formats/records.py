@@ -30,6 +30,7 @@ class Layout:
     weight_column: str | None = None
     keep: Sequence[str] | None = None
     header: bool | None = None
+    quotes: bool | None = None
     perseus: bool | None = None
 
     def chosen(self, names: Sequence[str], where: str) -> list[int]:

@@ -17,7 +17,9 @@ TEXT_COLUMNS = ("text", "body", "content", "document")
 
 def document_rows(path: str, layout: Layout) -> Iterator[Record]:
     """A document a row: the chosen columns, joined."""
-    table = Table(path, layout.columns or TEXT_COLUMNS, layout.header is not False, layout.encoding)
+    table = Table(
+        path, layout.columns or TEXT_COLUMNS, layout.header is not False, layout.encoding, layout.quotes
+    )
     columns = layout.chosen(table.names, table.where)
     columns = columns or [require_name(table.names, TEXT_COLUMNS, table.where, "--columns")]
     record = _recorder(table, layout, layout.id_position(table.names, table.where), columns)
@@ -63,7 +65,7 @@ def diagram_rows(path: str, layout: Layout) -> Iterator[Record]:
 
 def _numeric_table(path: str, layout: Layout, *usual: str) -> Table:
     expected = [name for name in (*layout.columns, layout.id_column or "id", *usual) if not name.isdigit()]
-    return Table(path, expected, layout.header, layout.encoding)
+    return Table(path, expected, layout.header, layout.encoding, layout.quotes)
 
 
 def _value_columns(table: Table, layout: Layout, used: Sequence[int | None]) -> list[int]:

@@ -51,7 +51,8 @@ class Table:
 
     The delimiter is the one that splits the first lines most evenly. The table starts at the first row that
     has one of the `expected` names or, failing that, is as wide as most; what is above it is a title. Without
-    a header, columns are named 1, 2, 3. Empty rows and repeats of the header are passed over.
+    a header, columns are named 1, 2, 3. Empty rows and repeats of the header are passed over. With `quotes`
+    False, a quotation mark is a character like any other.
     """
 
     def __init__(
@@ -60,12 +61,13 @@ class Table:
         expected: Iterable[str] = (),
         header: bool | None = None,
         encoding: str = ENCODING,
+        quotes: bool | None = None,
     ) -> None:
         csv.field_size_limit(_LONGEST_CELL)
-        self.path = path
+        self.path, self._quotes = path, quotes
         lines = (line for _, line in numbered_lines(path, encoding))
         sample = list(islice(lines, _SAMPLE_LINES))
-        self._delimiter = _delimiter(sample, "\t" if suffix(path) == ".tsv" else ",")
+        self._delimiter = _delimiter(sample, "\t" if suffix(path) == ".tsv" else ",", quotes)
         rows = self._filled_rows(chain(sample, lines))
         top = list(islice(rows, _SAMPLE_LINES // 4))
         if not top:
@@ -112,15 +114,19 @@ class Table:
         return cell.replace(",", ".") if self._delimiter == ";" and "." not in cell else cell
 
     def _filled_rows(self, lines: Iterable[str]) -> Iterator[Row]:
-        reader = _reader(lines, self._delimiter, strict=True)
+        reader = _reader(lines, self._delimiter, self._quotes, strict=True)
         line = 1
         try:
             for cells in reader:
+                if reader.line_num > line and self._quotes is None and _spans_rows(cells, self._delimiter):
+                    cause = "do these quotation marks join rows into one cell? Say --quotes or --no-quotes"
+                    raise FormatError(place(self.path, line), cause)
                 if _extent(cells):
                     yield line, cells
                 line = reader.line_num + 1
         except csv.Error as error:
             cause = f"a cell that opens with a quotation mark must end with one ({error})"
+            cause += "; if they are plain text, say --no-quotes"
             raise FormatError(place(self.path, line), cause) from None
 
     def _is_header(self, cells: list[str], keys: set[str]) -> bool:
@@ -133,8 +139,15 @@ class Table:
         raise FormatError(self.where, "is this row a header? Say which with --header or --no-header")
 
 
-def _reader(lines: Iterable[str], delimiter: str, strict: bool) -> Any:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _reader(lines: Iterable[str], delimiter: str, quotes: bool | None, strict: bool) -> Any:
+    quoting: Any = csv.QUOTE_NONE if quotes is False else csv.QUOTE_MINIMAL
+    return csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
+
+
+def _spans_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether each line of a row could be a row itself. Much TSV is written without quoting."""
+    tabs = {line.count("\t") for line in "\t".join(cells).split("\n")}
+    return delimiter == "\t" and len(tabs) == 1 and min(tabs) >= max(1, len(cells) - 1)
 
 
 def _extent(cells: list[str]) -> int:
@@ -147,9 +160,9 @@ def _commonest(widths: Iterable[int]) -> tuple[int, int]:
     return max(((count, width) for width, count in Counter(widths).items()), default=(0, 0))
 
 
-def _delimiter(sample: list[str], default: str) -> str:
+def _delimiter(sample: list[str], default: str, quotes: bool | None) -> str:
     def evenness(delimiter: str) -> float:
-        widths = [len(cells) for cells in _reader(sample, delimiter, strict=False) if _extent(cells)]
+        widths = [len(cells) for cells in _reader(sample, delimiter, quotes, strict=False) if _extent(cells)]
         count, _ = _commonest(width for width in widths if width > 1)
         return count / len(widths) if count > 1 or len(widths) == count == 1 else 0
 
