@@ -83,7 +83,7 @@ def _tabulate(
             continue
         toll = min(power(abs(points[row, 1] - points[row, 0]) * slope(norm) * shrink, order), CAP)
         if weights[row] * toll < least:
-            dropped += weights[row] * toll
+            dropped += weights[row] * toll + 1e-300  # a toll that underflows still has a root
             continue
         birth, death = (points[row, 0] - centre) * shrink, (points[row, 1] - centre) * shrink
         table[_BIRTH, n], table[_DEATH, n], table[_LAYER, n] = birth, death, points[row, 2]

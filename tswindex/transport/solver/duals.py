@@ -43,16 +43,17 @@ def column_of(cost: Array, i: int, v: Array, lowest: float) -> int:
 def tighten(cost: Array, a: Array, b: Array, v: Array) -> float:
     """Set u_i = min_j (cost[i, j] − v_j), then v_j = min_i (cost[i, j] − u_i) in place, and give a·u + b·v.
 
-    Whatever `v` was, that is a lower bound on the optimal cost: a margin for rounding is taken off.
+    Whatever `v` was, that is a lower bound on the optimal cost: a margin is taken off for rounding, and for
+    the mass that the solver adds or does not charge, which may lie on the point with the largest dual.
     """
     n, m = cost.shape
     tight = np.empty(m)
     for j in range(m):
         tight[j] = np.inf
-    value = size = 0.0
+    value = given = taken = largest = 0.0
     for i in range(n):
         u = row_minimum(cost, i, v)
-        value, size = value + a[i] * u, size + a[i] * abs(u)
+        value, given, largest = value + a[i] * u, given + a[i], max(largest, abs(u))
         for j in range(m if m < 8 else 0):
             tight[j] = min(tight[j], cost[i, j] - u)
         for block in range(0 if m < 8 else (m + 7) >> 3):
@@ -60,8 +61,8 @@ def tighten(cost: Array, a: Array, b: Array, v: Array) -> float:
             store(tight, j, minimum(load(tight, j), load(cost, i * m + j) - splat(u)))
     for j in range(m):
         v[j] = tight[j]
-        value, size = value + b[j] * v[j], size + b[j] * abs(v[j])
-    return value - size * 2.0**-36
+        value, taken, largest = value + b[j] * v[j], taken + b[j], max(largest, abs(v[j]))
+    return value - (given * 2.0**-33 + abs(given - taken)) * largest
 
 
 @kernel
