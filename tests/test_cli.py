@@ -382,7 +382,9 @@ def test_ctrl_c_and_a_closed_pipe_end_quietly(notes, ask, status):
     ask("cat")  # compiles
     write("many.txt", "cat\n" * 20_000)
     command = [*COMMAND, "query", "idx", "--queries", "many.txt"]
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as query:
+        signal.signal(signal.SIGINT, inherited)
         query.stdout.readline()
         if status == 130:
             query.send_signal(signal.SIGINT)

@@ -6,7 +6,7 @@ exceed. Equal distances go to the lower position.
 
 import numpy as np
 
-from .jit import inlined, kernel
+from .jit import borrowing, inlined, kernel
 from .measures import Array
 
 NONE = np.iinfo(np.int64).max
@@ -33,7 +33,7 @@ def rounded(distance: float) -> float:
     return split - (split - distance)
 
 
-@kernel
+@borrowing
 def sink(distances: Array, positions: Array, size: int, distance: float, position: int) -> None:
     """Replace the farthest of the first `size` entries."""
     place = 0
@@ -55,7 +55,7 @@ def _before(distances: Array, positions: Array, place: int, distance: float, pos
     return distances[place] < distance or (distances[place] == distance and positions[place] < position)
 
 
-@kernel
+@borrowing
 def push(distances: Array, positions: Array, distance: float, position: int) -> None:
     """Keep an item if it is among the nearest. One that is infinitely far never is."""
     if distance < np.inf:
@@ -66,7 +66,7 @@ def push(distances: Array, positions: Array, distance: float, position: int) -> 
             sink(distances, positions, len(distances), distance, position)
 
 
-@kernel
+@borrowing
 def sort(distances: Array, positions: Array, size: int) -> None:
     """Put the first `size` entries in order, nearest first."""
     for last in range(1, size):

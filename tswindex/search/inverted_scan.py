@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import simd, topk
-from ..jit import borrowing, inlined, kernel
+from ..jit import borrowing, kernel
 from ..measures import Array
 
 BLOCK = simd.BYTES
@@ -162,7 +162,7 @@ def _admit(
     return found
 
 
-@inlined
+@borrowing
 def _keep_if_less(heap: Array, value: float) -> None:
     """Put `value` in the place of the greatest of a heap, if it is less."""
     if value < heap[0]:
