@@ -61,7 +61,7 @@ def test_search_equals_a_scan(order, rng):
     stored, allowed = Measures.join(items), rng.random(200) < 0.9
     pools, seeds = [Pool(stored, ground.summarise(stored), allowed, 7)], 7 + np.flatnonzero(allowed)[:3]
     for query in [*items[:5], *(random_measure(rng) for _ in range(5))]:
-        probe, counts = ground.probe(query, order), np.zeros(3, np.int64)
+        probe, counts = ground.probe(query, order), np.zeros(len(ground.stages), np.int64)
         distances, positions = topk.empty(1, 5, np.inf)
         for settle in (settle_seeds, settle_rest):
             settle(probe, pools, seeds, (distances[0], positions[0]), counts)
@@ -69,8 +69,10 @@ def test_search_equals_a_scan(order, rng):
         expected = np.where(allowed, [exact(lengths, query, item, order) for item in items], np.inf)
         assert np.allclose(distances[0], np.sort(expected)[:5])
         assert np.allclose(distances[0], expected[positions[0] - 7])
-        assert counts.sum() == allowed.sum() > 2 * counts[2]
+        assert counts.sum() == allowed.sum() > 2 * counts[2:].sum()
         found, bounds = probe.scan(pools[0], np.inf)
+        assert (bounds <= expected[found]).all()
+        probe.screen(pools[0], found, bounds, float(np.median(expected)))
         assert (bounds <= expected[found]).all()
 
 

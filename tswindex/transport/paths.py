@@ -5,17 +5,20 @@ At order 1 that is TW, in closed form. Since W_p ≥ W₁, it also bounds every 
 
 import numpy as np
 
-from .. import topk
 from ..jit import inlined, kernel, summing
-from ..measures import Array, Measures
+from ..measures import Array, Measures, offsets_of
+from ..simd import aligned, load, store
 from ..trees.tree import Tree, climb
 from .costs import check_order, power
 from .ground import Ground, Plan, Pool, Probe
-from .solver import check_size, dual_bound, solve, solve_plan
+from .screened import ScreenedProbe
+from .solver import check_size, solve, solve_plan
+from .words.duals import FAR, LINES, dual
+from .words.products import LANES
 
 _Arrays = tuple[Array, Array, Array]
 
-_MOST_GROUPS = 1024
+_MOST_GROUPS, _MOST_TABLED = 1024, 1 << 23
 
 _LARGEST, _SMALLEST, _ROUNDING = 1e30, 1e-30, 2.0**-22
 """Sums are clipped, and their differences lowered, so that float32 never raises a bound."""
@@ -24,7 +27,7 @@ _LARGEST, _SMALLEST, _ROUNDING = 1e30, 1e-30, 2.0**-22
 class PathGround(Ground):
     """Path length in `tree`, between points of which number i sits on `nodes[i]`, all distinct."""
 
-    stages = ("tree distance", "two-step dual", "solved")
+    stages = ("tree distance", "Sinkhorn dual", "stopped early", "solved")
 
     def __init__(self, tree: Tree, nodes: Array) -> None:
         self.tree = tree.parent, tree.length, np.ascontiguousarray(nodes, np.int32)
@@ -82,7 +85,7 @@ def _costs(lengths: Array, order: float) -> tuple[Array, float]:
     return (lengths / unit) ** order, unit
 
 
-class _PathProbe(Probe):
+class _PathProbe(ScreenedProbe):
     def __init__(self, ground: PathGround, query: Measures, order: float) -> None:
         self.ground, self.query, self.order, self.scratch = ground, query, order, ground.scratch()
 
@@ -92,26 +95,49 @@ class _PathProbe(Probe):
         items = np.flatnonzero(pool.allowed & (bounds <= limit))
         return items, bounds[items]
 
-    def settle(
-        self, pool: Pool, items: Array, bounds: Array, top: tuple[Array, Array], counts: Array
-    ) -> None:
-        for item, bound in zip(items.tolist(), bounds.tolist(), strict=True):
-            limit = top[0][0] * topk.SLACK
-            stage, distance = (0, np.inf) if bound > limit else self._distance(pool.measures, item, limit)
-            counts[stage] += 1
-            topk.push(*top, distance, pool.start + item)
-
-    def _distance(self, stored: Measures, item: int, limit: float) -> tuple[int, float]:
-        """The stage that settles an item, and its distance, which may be infinity if it is beyond `limit`."""
-        entries = slice(stored.offsets[item], stored.offsets[item + 1])
-        a, b, points = self.query.weights, stored.weights[entries], stored.points[entries]
+    def screen(self, pool: Pool, items: Array, bounds: Array, limit: float) -> None:
+        """Dual bounds, from one table of the costs between the query and all the points of `items`."""
         if self.order == 1:
-            return 2, _tree_distance(self.ground.tree, self.scratch, self.query.points, a, points, b)
-        cost, unit = _costs(self.ground.lengths(self.query.points, points), self.order)
-        most = power(limit / unit, self.order)
-        if dual_bound(cost, a, b) > most:
-            return 1, np.inf
-        return 2, unit * solve(cost, a, b, most) ** (1 / self.order)
+            return
+        stored, query = pool.measures.take(items), self.query
+        present = np.bincount(stored.points) > 0
+        points, width = np.flatnonzero(present).astype(np.int32), -(-len(query.points) // LANES) * LANES
+        if len(points) * width <= _MOST_TABLED:
+            lengths = self.ground.lengths(query.points, points)
+            unit, table = float(lengths.max() or 1), np.ones((len(points), width), np.float32)
+            costs = (lengths / unit) ** self.order
+            table[:, : len(costs)] = np.where(costs > _SMALLEST, costs * (1 - _ROUNDING), 0).T
+            rows, cap = offsets_of(present)[stored.points], min(limit / unit, 2.0) ** self.order
+            work = aligned((2 * int(np.diff(stored.offsets).max()) + LINES + 2) * width, np.float32)
+            found = _duals(table, query.weights, rows, stored.weights, stored.offsets, self.order, cap, work)
+            np.maximum(bounds, unit * found ** (1 / self.order), out=bounds)
+
+    def distance(self, points: Array, weights: Array, limit: float) -> float:
+        query = self.query
+        if self.order == 1:
+            return _tree_distance(
+                self.ground.tree, self.scratch, query.points, query.weights, points, weights
+            )
+        cost, unit = _costs(self.ground.lengths(query.points, points), self.order)
+        return unit * solve(cost, query.weights, weights, power(limit / unit, self.order)) ** (1 / self.order)
+
+
+@kernel
+def _duals(
+    table: Array, a: Array, rows: Array, weights: Array, offsets: Array, order: float, cap: float, work: Array
+) -> Array:
+    """A lower bound on the cost of each item, whose points have these `rows` of the `table` of costs."""
+    width, bounds, v = table.shape[1], np.empty(len(offsets) - 1), np.empty(len(table), np.float32)
+    for item in range(len(bounds)):
+        start, size = offsets[item], offsets[item + 1] - offsets[item]
+        u, cost, spare = work[:width], work[width : (size + 1) * width], work[(size + 1) * width :]
+        for j in range(size):
+            for at in range(0, width, LANES):
+                store(cost, j * width + at, load(table, rows[start + j] * width + at))
+        for i in range(width):
+            u[i] = 0 if i < len(a) else -FAR
+        bounds[item] = dual(cost, order, a, weights[start : start + size], cap, size > 1, u, v, spare)[0]
+    return bounds
 
 
 @kernel
