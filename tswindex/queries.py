@@ -12,7 +12,7 @@ from . import topk
 from .embedding.embedding import Embedding
 from .hits import Hits
 from .intake import Piece, pieces, size_of
-from .jit import kernel
+from .jit import borrowing
 from .measures import Array, Measures
 from .options import Options
 from .search.searcher import Top
@@ -114,7 +114,7 @@ def _search_group(
         segment.searcher.search(rows, allowed, start, top, recheck, options.effort)
 
 
-@kernel
+@borrowing
 def _push_bounds(
     start: int, distances: Array, positions: Array, offsets: Array, items: Array, bounds: Array
 ) -> None:

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 
 from .. import simd, topk
-from ..jit import inlined, kernel, summing
+from ..jit import borrowed_summing, borrowing, inlined, kernel
 from ..measures import Array
 
 Arrays = tuple[Array, ...]
@@ -91,7 +91,7 @@ def push_distances(
                 topk.push(distances[query], positions[query], distance, start + items[entry])
 
 
-@summing
+@borrowed_summing
 def _apart(a: Array, b: Array) -> float:
     """‖a − b‖₁, with the shorter padded by zeros."""
     short, long = (a, b) if len(a) < len(b) else (b, a)
@@ -103,7 +103,7 @@ def _apart(a: Array, b: Array) -> float:
     return total
 
 
-@summing
+@borrowed_summing
 def _project(
     points: Array, weights: Array, start: int, stop: int, maps: Array, chain: int, ends: Array
 ) -> int:
@@ -117,7 +117,7 @@ def _project(
     return stop - start
 
 
-@kernel
+@borrowing
 def _project_signed(
     points: Array, weights: Array, start: int, stop: int, maps: Array, ramps: Array, chain: int, ends: Array
 ) -> int:
@@ -141,7 +141,7 @@ def _finite(value: float) -> float:
     return value if abs(value) < np.inf else 0.0
 
 
-@kernel
+@borrowing
 def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, tallies: Array) -> None:
     """Bring `ends` to between `low` and `high`, and add the whole laps of each arm to the last tally."""
     for end in range(size):
@@ -159,7 +159,7 @@ def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, talli
             tallies[-1, int(position > high)] += weight * laps
 
 
-@kernel
+@borrowing
 def _tally(ends: Array, size: int, nodes: Array, pivots: Array, chain: int, tallies: Array) -> None:
     """Add to `tallies[e]` the mass on edge e and its moment. The pivots tell which nodes to look at."""
     last, first, full = nodes.shape[1] - 2, chain * nodes.shape[1] + 1, np.uint64(1 << _LANES)
@@ -178,7 +178,7 @@ def _tally(ends: Array, size: int, nodes: Array, pivots: Array, chain: int, tall
         tallies[at, 1] += weight * position
 
 
-@inlined
+@borrowing
 def _sum_inward(tallies: Array, nodes: Array, chain: int, rows: Array, item: int, column: int) -> None:
     """Turn `tallies` into the columns of one chain, from the end of each arm to the root, and clear them."""
     edges, one, first = nodes.shape[1] - 1, np.uint64(1), np.uint64(column)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import topk
-from ..jit import kernel
+from ..jit import borrowing
 from ..measures import Array, Measures, offsets_of
 from ..rows import SparseRows
 from .forest import Arrays, scratch
@@ -59,7 +59,7 @@ class Rechecker:
         return offsets_of(list(map(len, columns))), np.concatenate(columns), np.concatenate(values)
 
 
-@kernel
+@borrowing
 def _push_pairs(
     queries: Arrays, items: Arrays, askers: Array, places: Array, at: Array, mass: Array,
     distances: Array, positions: Array,

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..jit import borrowing
 from ..measures import Array, Measures, offsets_of
 from ..rows import Rows, SparseRows
 from ..storage import Bundle, Parts
@@ -18,7 +19,7 @@ from ..trees.chains import Chains
 from ..trees.family import Family, Forest, ForestFamily
 from .chains import Block, ChainEmbedding, chains_along, diagram_chains, one_layer
 from .embedding import Embedding
-from .forest import subtree_rows
+from .forest import scratch, subtree_rows
 from .hashing import fingerprints
 from .layers import KINDS, LAYERS, infinite_groups, with_projections
 from .point_recheck import Rechecker
@@ -86,13 +87,32 @@ class _PointEmbedding(Embedding):
 
     def _with_guard(self, inside: SparseRows, outside: Measures) -> SparseRows:
         """The rows of `outside` on the guard, then `inside`, whose repeated columns add up."""
-        from scipy.sparse import csr_array
+        guarded, first = self.guard.rows(outside).matrix, self.guard.widest
+        room, sums = np.count_nonzero(guarded) + len(inside.values), scratch(inside.width)[2]
+        both = np.empty(len(inside) + 1, np.int64), np.empty(room, np.int32), np.empty(room)
+        size = _join(guarded, first, inside.offsets, inside.columns, inside.values, sums, *both)
+        return SparseRows(both[0], both[1][:size], both[2][:size], first + inside.width)
 
-        shape = len(inside), self.guard.widest + inside.width
-        guarded = self.guard.rows(outside).sparse()
-        both = csr_array((inside.values, inside.columns + self.guard.widest, inside.offsets), shape)
-        both = both + csr_array((guarded.values, guarded.columns, guarded.offsets), shape)
-        return SparseRows(both.indptr.astype(np.int64), both.indices.astype(np.int32), both.data, shape[1])
+
+@borrowing
+def _join(
+    guarded: Array, first: int, offsets: Array, columns: Array, values: Array, sums: Array,
+    starts: Array, places: Array, totals: Array,
+) -> int:  # fmt: skip
+    """Write each row of `guarded`, then its sparse row from column `first` on; give the count of values."""
+    size = starts[0] = 0
+    for row in range(len(guarded)):
+        for column in range(guarded.shape[1]):
+            if guarded[row, column]:
+                places[size], totals[size], size = column, guarded[row, column], size + 1
+        for entry in range(offsets[row], offsets[row + 1]):
+            sums[columns[entry]] += values[entry]
+        for column in columns[offsets[row] : offsets[row + 1]]:
+            if sums[column]:
+                places[size], totals[size], size = first + column, sums[column], size + 1
+                sums[column] = 0
+        starts[row + 1] = size
+    return size
 
 
 class CloudEmbedding(_PointEmbedding):

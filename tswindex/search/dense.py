@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from .. import topk
-from ..jit import borrowed_summing, kernel
+from ..jit import borrowed_summing, borrowing, kernel
 from ..measures import Array
 from ..rows import Rows
 from . import codes
@@ -143,9 +143,15 @@ def _search_kept(
         lower = codes.scan(coarse, sketch, slack)
         for turn in range(2):
             _, items, bounds, more = codes.refine(lower, fine, sketch, slack, allowed, nearest, turn == 0)
-            for entry in range(len(items)):
-                if bounds[entry] <= nearest[0, 0] * topk.SLACK:
-                    distance = _distance(queries[query], rows[items[entry]])
-                    topk.push(nearest[0], positions[query], distance, start + items[entry])
+            _push_kept(queries[query], rows, items, bounds, start, distances[query], positions[query])
             if not more:
                 break
+
+
+@borrowing
+def _push_kept(
+    query: Array, rows: Array, items: Array, bounds: Array, start: int, distances: Array, positions: Array
+) -> None:
+    for entry in range(len(items)):
+        if bounds[entry] <= distances[0] * topk.SLACK:
+            topk.push(distances, positions, _distance(query, rows[items[entry]]), start + items[entry])
