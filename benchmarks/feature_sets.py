@@ -25,7 +25,7 @@ class Case:
 
 
 def case(space, items, tiny, huge, far, peer):
-    awkward = {"3 points": tiny, "huge": huge, "far": far}
+    awkward = {"3-point": tiny, "huge": huge, "far": far}
     return Case(space, *harness.held_out(items, QUERIES), awkward, peer)
 
 
@@ -59,9 +59,10 @@ def histograms():
     return case(tw.Histograms(grid), items, tiny, rng.random(784), far, peer)
 
 
-def clouds(items, huge):
+def clouds(items):
     pooled = np.concatenate([item.points for item in items[:100]])
-    queries = pooled[:99:33], pooled[:huge], pooled[:50] * 3 + 10
+    chosen = pooled[:99:33], pooled[:1000], pooled[:50] * 3 + 10
+    queries = [tw.Measure(points, np.full(len(points), 1 / len(points))) for points in chosen]
     return case(tw.PointClouds(), items, *queries, lambda a, b, order: pot(order)(a, b))
 
 
@@ -98,8 +99,8 @@ def phylogeny(tips=2000):
 CASES = {
     "documents": documents,
     "histograms": histograms,
-    "clouds": lambda: clouds(exact_shapes.outlines(), 1000),
-    "clouds-384": lambda: clouds(exact_shapes.passages(), 1000),
+    "clouds": lambda: clouds(exact_shapes.outlines()),
+    "clouds-384": lambda: clouds(exact_shapes.passages()),
     "diagrams": diagrams,
     "phylogeny": phylogeny,
 }

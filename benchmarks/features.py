@@ -24,7 +24,7 @@ LEGEND = """Processor time on one thread, k = 10. In brackets, that time over a 
 - **p**, POT (GUDHI for diagrams) on every pair concerned, scaled from a sample.
 - **f**, the floor: the bytes concerned over {:.0f} GB/s, or the operations over {:.0f} G byte multiply-adds a
   second, both measured here. A change moves its share of the saved index; a matrix compares each value of a
-  row with every other row; a command starts Python and numba.
+  row with every other row; a command starts Python and imports numba.
 - **u**, the usual case: the same call on ordinary items; for scikit-learn, that work through `Index`."""
 
 
@@ -92,6 +92,8 @@ def searches(case, index):
 
     queries, count, scan = case.queries, len(index), scanner(index, case)
     usual, pair, tenth = scan(K), pair_seconds(case, 1), index.ids[::10]
+    index.query(case.items[0])
+    yield "TSW, first pass", once(list, map(index.query, queries)) / len(queries), "s", usual
     yield "TSW", timed(), "s", usual
     yield "TSW, k = 1", timed(k=1), "s", usual
     yield "TSW, k = 1,000", timed(k=1000), "s", scan(1000)
@@ -123,10 +125,14 @@ def awkward(case, index):
         for name, options in {"TSW": {}, "Exact": EXACT}.items():
             yield f"{name}, {label}", least(partial(searched.query, **options), queries), "u", usual[name]
 
-    queries = case.queries[:5]
+    queries = case.queries
     usual = {"TSW": least(index.query, queries), "Exact": least(partial(index.query, **EXACT), queries)}
     for label, query in case.awkward.items():
-        yield from both(f"query: {label}", index, [query])
+        for row in both(f"{label} query", index, [query]):
+            if row[0] == "Exact, huge query":  # it has more to do than usual, and so has the peer
+                pair = least(partial(case.peer, query, order=1), [item for _, item in pairs(case)])
+                row = *row[:2], "p", len(index) * pair
+            yield row
     halved = index.copy()
     halved.delete(index.ids[::2])
     yield from both("half deleted", halved, queries)
@@ -153,7 +159,7 @@ def estimators(case):
 
 
 def commands(case, folder):
-    """Whole processes, beside one that only starts numba and runs a cached kernel."""
+    """Whole processes, beside one that only imports numba."""
 
     def run(*words):
         command = [sys.executable, *map(str, words)]
@@ -166,7 +172,7 @@ def commands(case, folder):
     lines = [json.dumps({field: np.asarray(item).tolist()}) for item in case.items]
     every.write_text("\n".join(lines))
     one.write_text(lines[0])
-    start = run("-c", "from tswindex import topk; topk.empty(1, 1, 0.0)")
+    start = run("-c", "import numba")
     for label, words in {
         "build": ["build", index, every, "--space", case.space.name, "--overwrite"],
         "add one": ["add", index, one],
