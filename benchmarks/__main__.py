@@ -1,7 +1,6 @@
 """Regenerate every figure and plot: python -m benchmarks [name ...]
 
-Each benchmark runs in a process of its own, and its tables replace those in docs/benchmarks.md. Run nothing
-else meanwhile.
+Each benchmark runs in a process of its own, and its tables replace those in docs/. Run nothing else meanwhile.
 """
 
 import os
@@ -11,7 +10,6 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-PAGE = ROOT / "docs" / "benchmarks.md"
 PLOTTERS = {"headline": [], "paper": ["--write"]}
 """These write their own pages and plots."""
 
@@ -28,18 +26,21 @@ def run(name, *arguments):
 
 
 def main():
-    tabled = re.findall(r"<!-- from (\w+) -->", PAGE.read_text("utf-8"))
-    for name in sys.argv[1:] or [*tabled, *PLOTTERS]:
+    pages = {
+        name: page
+        for page in sorted(ROOT.glob("docs/*.md"))
+        for name in re.findall(r"<!-- from (\w+) -->", page.read_text("utf-8"))
+    }
+    for name in sys.argv[1:] or [*pages, *PLOTTERS]:
         if name in PLOTTERS:
             run(name, *PLOTTERS[name])
-        elif name in tabled:
-            output, marker = run(name), f"<!-- from {name} -->"
-            before, _, rest = PAGE.read_text("utf-8").partition(marker)
-            PAGE.write_text(
-                f"{before}{marker}\n\n{output.strip()}\n\n{rest[rest.index('<!-- end -->') :]}", "utf-8"
-            )
+        elif name in pages:
+            output, marker = run(name).strip(), f"<!-- from {name} -->"
+            before, _, rest = pages[name].read_text("utf-8").partition(marker)
+            after = rest[rest.index("<!-- end -->") :]
+            pages[name].write_text(f"{before}{marker}\n\n{output}\n\n{after}", "utf-8")
         else:
-            sys.exit(f"there is no benchmark {name!r}; choose among {', '.join([*tabled, *PLOTTERS])}")
+            sys.exit(f"there is no benchmark {name!r}; choose among {', '.join([*pages, *PLOTTERS])}")
 
 
 main()

@@ -95,7 +95,7 @@ def building():
         index.save(Path(folder) / "index")
         size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
     size -= vectors.nbytes + space.save()[1]["source"][0].nbytes
-    memory -= vectors.base.nbytes  # with the room reserved for more, which is not resident
+    memory -= (vectors if vectors.base is None else vectors.base).nbytes  # with any room reserved for more
     return {
         "Building 20 Newsgroups from raw text": (duration(taken), "10 s"),
         "Memory a document, beside the word vectors": (f"{memory / len(texts) / 1e3:.1f} KB", "6 KB"),
