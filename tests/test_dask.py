@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import made_up
 import numpy as np
+import pandas as pd
 import pytest
 
 import tswindex as tw
@@ -82,6 +83,24 @@ def test_answers_equal_a_single_index(client, rng, name):
     sharded.compact()
     assert_same(sharded, single, queries, 1000, **EXACT)
     assert_same(sharded, single, queries, 3, radius=radii, **EXACT)
+
+
+def test_a_data_frame_keeps_the_names_of_its_columns(client, rng):
+    single, sharded = pair(client, "phylogeny", rng)
+    frame = pd.DataFrame(rng.random((9, 8)), index=range(9, 0, -1), columns=list(made_up.TAXA[::-1]))
+    for index in single, sharded:
+        index.insert(frame)
+    assert sharded[7] == single[7]
+    assert_same(sharded, single, frame, 3, **EXACT)
+    with pytest.raises(TypeError, match="data frame"):
+        pair(client, "documents", rng)[1].insert(pd.DataFrame({"text": ["w1", "w2"]}))
+
+
+def test_an_index_saved_over_a_sharded_one_leaves_no_shards(client, rng, tmp_path):
+    single, sharded = pair(client, "clouds", rng, 5)
+    sharded.save(tmp_path)
+    single.save(tmp_path, overwrite=True)
+    assert not list(tmp_path.glob("shard-*"))
 
 
 def test_single_items(client, rng):

@@ -71,9 +71,11 @@ def as_batch(items: Any) -> Any:
     """`items` as something that slices and can be sent."""
     if hasattr(items, "tocsr"):
         return items.tocsr()
+    if hasattr(items, "columns"):  # a data frame stays one, as its columns may name what they count
+        return items
     if hasattr(items, "to_numpy"):
         items = items.to_numpy()
-    return items if hasattr(items, "shape") else list(many(items, "items"))
+    return items if getattr(items, "shape", ()) else list(many(items, "items"))
 
 
 def from_batch(client: Any, count: int, items: Any, ids: Any, metadata: Any) -> list[Any]:

@@ -1,6 +1,5 @@
 """A saved sharded index: a new folder for each shard at each save, and one manifest that names them."""
 
-import shutil
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -24,14 +23,14 @@ def save(
             if not all(map(storage.is_index, paths)):
                 raise StorageError(f"the client and all workers must share the folder {folder}")
         except BaseException:
-            _remove(paths)
+            storage.remove_folders(paths)
             raise
         names = {"shards": [path.name for path in paths]}
         storage.save(folder, {**header, **names}, {}, seen=seen, overwrite=overwrite)
         try:
             return Shards.made(shards.client, [partial(Shard.load, path) for path in paths], shards.homes())
         finally:
-            _remove([path for path in storage.shard_folders(folder) if path not in paths])
+            storage.remove_folders([path for path in storage.shard_folders(folder) if path not in paths])
 
 
 def load(client: Any, folder: Path, seen: dict[str, str]) -> tuple[Shards, dict[str, Any]]:
@@ -47,8 +46,3 @@ def load(client: Any, folder: Path, seen: dict[str, str]) -> tuple[Shards, dict[
         except StorageError:
             if storage.load(folder, {})[0] == header:  # else a writer has replaced the shards meanwhile
                 raise
-
-
-def _remove(paths: list[Path]) -> None:
-    for path in paths:
-        shutil.rmtree(path, ignore_errors=True)

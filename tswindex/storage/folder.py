@@ -76,6 +76,8 @@ def save(
             if _DATA.fullmatch(file.name) and file not in files:
                 with suppress(OSError):  # the save has succeeded, and the next one will try again
                     file.unlink()
+        if "shards" not in header:  # it may have replaced a sharded index
+            remove_folders(shard_folders(folder))
 
 
 def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str, list[Bundle]]]:
@@ -110,6 +112,13 @@ def writing(folder: Path, seen: Mapping[str, str], overwrite: bool | None) -> It
 def shard_folders(folder: Path) -> list[Path]:
     """The indexes that the saves of a sharded index have put in its folder."""
     return [shard for shard in folder.iterdir() if _SHARD.fullmatch(shard.name)]
+
+
+def remove_folders(folders: list[Path]) -> None:
+    from shutil import rmtree
+
+    for folder in folders:
+        rmtree(folder, ignore_errors=True)
 
 
 def locked(path: PathLike) -> AbstractContextManager[None]:
