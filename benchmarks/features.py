@@ -250,12 +250,13 @@ def report(results):
         "Against the usual case": "u",
         "Against the floor": "f",
     }.items():
-        ranked = sorted((row for row in results if row[3] in kinds), key=lambda row: -row[4])
+        rising = sorted((row for row in results if row[3] in kinds), key=lambda row: row[4])
+        ranked = sorted({row[1]: row for row in rising}.values(), key=lambda row: -row[4])
         worst[title] = {
             place: f"{label}; {name}: {harness.times(value)}"
             for place, (name, label, _, _, value) in enumerate(ranked[:5], 1)
         }
-    harness.print_table("Worst", worst)
+    harness.print_table("Worst features, each in its worst space", worst)
 
 
 def main(parts=()):
@@ -274,8 +275,9 @@ def main(parts=()):
         except (harness.Unavailable, ModuleNotFoundError) as missing:
             print(f"\nSkipped {name}: {missing}")
     if results:
-        print(f"\nItems: {', '.join(sizes)}. A huge query has 3,000 words or diagram points, a cloud of")
-        print("1,000 points, or every bin or taxon.")
+        print(f"\nItems: {', '.join(sizes)}.")
+        print("A huge query has 3,000 words or diagram points, 1,000 cloud points, or every bin or taxon.")
+        print(f"The index after single inserts got its last {INSERTS:,} items, or all, one at a time.")
         report(results)
     try:
         if "headlines" in (parts or known):
