@@ -139,7 +139,7 @@ def _wasserstein(
         if options.candidates is None and not segment.summary:
             segment.summary = ground.summarise(segment.measures)
         wanted = segment.twins.first(allowed, options.k + SPARE_SEEDS)
-        twins += 0 if wanted is allowed else np.count_nonzero(allowed) - np.count_nonzero(wanted)
+        twins += 0 if wanted is allowed else int(np.count_nonzero(allowed != wanted))
         pools.append(Pool(segment.measures, segment.summary, wanted, start))
 
     stages = []

@@ -25,6 +25,7 @@ import numpy as np
 
 from .. import simd, topk
 from ..jit import borrowed_summing, borrowing, inlined, kernel
+from ..manhattan import apart
 from ..measures import Array
 
 Arrays = tuple[Array, ...]
@@ -85,22 +86,8 @@ def push_distances(
             if bounds[entry] <= distances[query, 0] * topk.SLACK:
                 low, high = starts[items[entry]], starts[items[entry] + 1]
                 whole[1] = high - low
-                distance = _apart(
-                    queries[query], embed(points[low:high], weights[low:high], whole, chains)[0]
-                )
+                distance = apart(queries[query], embed(points[low:high], weights[low:high], whole, chains)[0])
                 topk.push(distances[query], positions[query], distance, start + items[entry])
-
-
-@borrowed_summing
-def _apart(a: Array, b: Array) -> float:
-    """‖a − b‖₁, with the shorter padded by zeros."""
-    short, long = (a, b) if len(a) < len(b) else (b, a)
-    total = 0.0
-    for column in range(len(short)):
-        total += abs(short[column] - long[column])
-    for column in range(len(short), len(long)):
-        total += abs(long[column])
-    return total
 
 
 @borrowed_summing

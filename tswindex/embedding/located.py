@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 
 from .. import topk
-from ..jit import summing
+from ..jit import borrowing
+from ..manhattan import apart
 from ..measures import Array, Measures
 from ..rows import DenseRows, Rows
 from ..storage import Parts
@@ -61,10 +62,7 @@ class LocatedEmbedding(Embedding):
                 )
 
 
-@summing
+@borrowing
 def _push(query: Array, matrix: Array, places: Array, distances: Array, positions: Array) -> None:
     for item in range(len(matrix)):
-        distance = 0.0
-        for column in range(len(query)):
-            distance += abs(query[column] - matrix[item, column])
-        topk.push(distances, positions, distance, places[item])
+        topk.push(distances, positions, apart(query, matrix[item]), places[item])

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from .. import topk
-from ..jit import borrowed_summing, borrowing, kernel
+from ..jit import borrowing, kernel
+from ..manhattan import apart
 from ..measures import Array
 from ..rows import Rows
 from . import codes
@@ -108,18 +109,6 @@ def shifted(recheck: Recheck, first: int, queries: int) -> Recheck:
     return lambda offsets, items, bounds: recheck(offsets.take(places, mode="clip"), items, bounds)
 
 
-@borrowed_summing
-def _distance(query: Array, row: Array) -> float:
-    total = 0.0
-    for column in range(min(len(row), len(query))):
-        total += abs(query[column] - row[column])
-    for column in range(len(row), len(query)):
-        total += abs(query[column])
-    for column in range(len(query), len(row)):
-        total += abs(row[column])
-    return total
-
-
 @kernel
 def _search_kept(
     coarse: codes.Coarse,
@@ -154,4 +143,4 @@ def _push_kept(
 ) -> None:
     for entry in range(len(items)):
         if bounds[entry] <= distances[0] * topk.SLACK:
-            topk.push(distances, positions, _distance(query, rows[items[entry]]), start + items[entry])
+            topk.push(distances, positions, apart(query, rows[items[entry]]), start + items[entry])

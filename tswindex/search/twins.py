@@ -20,7 +20,8 @@ class Twins:
         copies = defaultdict(list)
         for item in _suspects(measures).tolist():
             own = slice(measures.offsets[item], measures.offsets[item + 1])
-            copies[xxh3_128_digest(measures.points[own]), xxh3_128_digest(measures.weights[own])].append(item)
+            content = measures.points[own].tobytes() + measures.weights[own].tobytes()
+            copies[xxh3_128_digest(content)].append(item)
         crowds = [crowd for crowd in copies.values() if len(crowd) >= _CROWD]
         sizes = [*map(len, crowds)]
         self._largest = max(sizes, default=0)
