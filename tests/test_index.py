@@ -3,6 +3,7 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
@@ -161,6 +162,8 @@ def test_ids_are_never_reused_and_replace_moves_an_item():
         (([["w250"]], None, {"a": 1}), TypeError, "a list of metadata"),
         (([["w250"]], [1.5]), TypeError, "id 1.5"),
         (([["w250"]], "x"), TypeError, "a list of ids"),
+        (([["w250"]], {"x"}), TypeError, "a set of ids"),
+        (([["w250"]], None, pd.DataFrame({"a": [1]})), TypeError, "not a table"),
         (("w1 w2",), TypeError, "one str"),
     ],
 )
@@ -244,11 +247,19 @@ def test_wasserstein_queries_equal_a_scan(rng, order):
         ({"distance": "wasserstein", "order": 0.5}, "order is 0.5"),
         ({"distance": "wasserstein", "candidates": 3}, "candidates is 3"),
         ({"radius": float("nan")}, "radius is nan"),
+        ({"radius": [1, 2]}, "radius is .1, 2."),
     ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         tw.Index(SPACE).query(["w0"], **options)
+
+
+def test_no_row_is_given_for_a_diagram_that_is_infinitely_far_from_all():
+    index = tw.Index(tw.Diagrams())
+    index.insert([[(0, 1)]])
+    with pytest.raises(ValueError, match="infinite="):
+        index.embed([[(0, np.inf)]])
 
 
 def test_every_export_resolves():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .index import Index
     from .kernel import fisher_ratios, kernel_matrix, quantile_t
     from .measures import Measure
+    from .report import Report
     from .spaces.clouds import PointClouds
     from .spaces.diagrams import Diagrams
     from .spaces.documents import Documents, idf
@@ -42,6 +43,7 @@ __all__ = [
     "PartitionTrees",
     "Phylogeny",
     "PointClouds",
+    "Report",
     "SingleLinkage",
     "StorageError",
     "Tree",
@@ -63,6 +65,7 @@ _PATHS = [
     "kernel.kernel_matrix",
     "kernel.quantile_t",
     "measures.Measure",
+    "report.Report",
     "spaces.documents.idf",
     "trees.tree.Tree",
 ]

@@ -156,7 +156,7 @@ class Index:
             writer.refit()
 
     def compact(self) -> None:
-        """Drop deleted items and the words that only they used, and merge segments. No distance changes."""
+        """Drop deleted items and the words that only they used, and merge segments. The trees stay."""
         with self._writing() as writer:
             writer.compact()
 
@@ -179,7 +179,7 @@ class Index:
         """
         state = self._state
         options = checked_options(state, k, distance, order, candidates, only, effort)
-        radii = None if radius is None else checked_radii(radius)
+        radii = None if radius is None else checked_radii(radius, several=False)
         return search(state, state.space.read([item], state.support), options, radii)[0]
 
     def query_many(
@@ -202,7 +202,7 @@ class Index:
 
     def query_radius(self, item: Any, radius: float, **options: Any) -> Hits:
         """Every item within `radius`, inclusive. The options are those of `query`."""
-        return self.query(item, None, radius=float(checked_radii(radius)), **options)
+        return self.query(item, None, radius=float(checked_radii(radius, several=False)), **options)
 
     def embed(self, items: Any) -> "csr_array":
         """A row for each item, whose ℓ1 distance to the row of a stored item is their TSW.

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .errors import ItemError
-from .records import Id, checked_ids, many, to_json
+from .records import Id, checked_ids, in_order, to_json
 from .spaces.space import Batch, Space, Support
 
 PIECE = 2048
@@ -46,7 +46,7 @@ def pieces(space: Space, items: Any, size: int = PIECE) -> Iterator[Piece]:
 
 def labelled_pieces(space: Space, items: Any, ids: Any, metadata: Any) -> Iterator[Piece]:
     given = {"ids": ids, "metadata": metadata}
-    streams = {name: iter(many(values, name)) for name, values in given.items() if values is not None}
+    streams = {name: iter(in_order(values, name)) for name, values in given.items() if values is not None}
     total = 0
     for piece in pieces(space, items):
         taken = {name: list(islice(stream, piece.size)) for name, stream in streams.items()}

@@ -23,12 +23,20 @@ def embedded(state: State, items: Any) -> csr_array:
         return block
 
     blocks = list(spread(embed, pieces(state.space, items))) or [embed(Piece(0, [], 0))]
-    if len(groups) > 1:
+    if len(groups) > 1 or not all(_has_group(state, group) for group in groups):
         raise ValueError(
-            "these diagrams have different counts of infinite points, so no rows can give their distance; "
-            "drop or cap those points with Diagrams(infinite=...)"
+            "these diagrams differ from each other, or from all the stored ones, in their counts of infinite "
+            "points, so no rows can give their distance; drop or cap those points with Diagrams(infinite=...)"
         )
     width = max(block.shape[1] for block in blocks)
     for block in blocks:
         block.resize(block.shape[0], width)
     return vstack(blocks, format="csr")
+
+
+def _has_group(state: State, group: int) -> bool:
+    """Is any stored item, if there are some, at a finite distance from those of `group`?"""
+    return not state.runs or any(
+        (run.alive & ((0 if run.segment.groups is None else run.segment.groups) == group)).any()
+        for run in state.runs
+    )

@@ -63,11 +63,13 @@ def order_of(distance: Any, order: Any) -> float | None:
     return 1.0 if order is None else checked_order(order)
 
 
-def checked_radii(radius: Any) -> Array:
-    """One radius, or one for each query."""
+def checked_radii(radius: Any, several: bool = True) -> Array:
+    """One radius, or one for each of `several` queries."""
     radii = np.asarray(radius)
-    if radii.dtype.kind not in "iuf" or radii.ndim > 1 or not (radii >= 0).all():
-        raise ValueError(f"radius is {radius!r}; it must be a number >= 0, or one for each query")
+    if radii.dtype.kind not in "iuf" or radii.ndim > several or not (radii >= 0).all():
+        raise ValueError(
+            f"radius is {radius!r}; it must be a number >= 0{', or one for each query' * several}"
+        )
     return radii.astype(np.float64)
 
 

@@ -69,4 +69,13 @@ def many(values: Any, name: str) -> Iterable[Any]:
     """`values`, unless it is one value where several are expected."""
     if isinstance(values, str | bytes | dict) or not np.iterable(values):
         raise TypeError(f"a list of {name} is expected, not one {type(values).__name__}; put it in a list")
+    if hasattr(values, "columns"):
+        raise TypeError(f"a list of {name} is expected, not a table; give a column, or to_dict('records')")
     return values
+
+
+def in_order(values: Any, name: str) -> Iterable[Any]:
+    """`many` values that go with the items, one for each."""
+    if isinstance(values, set | frozenset):
+        raise TypeError(f"a set of {name} has no order to pair with the items; give a list")
+    return many(values, name)

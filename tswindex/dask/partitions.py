@@ -16,7 +16,7 @@ from ..formats.files import FormatError
 from ..formats.items import read_records
 from ..formats.records import Layout
 from ..intake import size_of
-from ..records import Id, checked_ids, many
+from ..records import Id, checked_ids, in_order
 from .sealing import sealed
 
 
@@ -33,8 +33,8 @@ class Partition:
     @classmethod
     def of(cls, items: Any, ids: Any, metadata: Any, places: Sequence[str] = ()) -> "Partition":
         items = as_batch(items)
-        ids = None if ids is None else checked_ids(ids)
-        metadata = None if metadata is None else list(many(metadata, "metadata"))
+        ids = None if ids is None else checked_ids(in_order(ids, "ids"))
+        metadata = None if metadata is None else list(in_order(metadata, "metadata"))
         for name, values in ("ids", ids), ("metadata", metadata):
             if values is not None and len(values) != size_of(items):
                 raise ValueError(
