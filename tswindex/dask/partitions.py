@@ -16,7 +16,7 @@ from ..formats.files import FormatError
 from ..formats.items import read_records
 from ..formats.records import Layout
 from ..intake import size_of
-from ..records import Id, checked_ids, in_order
+from ..records import Id, checked_ids, in_order, many
 from .sealing import sealed
 
 
