@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment, linprog
 from scipy.spatial.distance import cdist
 
 from tswindex.transport.costs import MAX_ORDER, cost_matrix
-from tswindex.transport.solver import check_size, dual_bound, solve, solve_plan
+from tswindex.transport.solver import check_size, solve, solve_plan
 
 
 def weights(rng, n, uniform=False):
@@ -43,7 +43,6 @@ def test_optimum_bound_and_plan_match_pot(rng):
     for cost, a, b in itertools.chain(problems(rng, 600), problems(rng, 12, 400)):
         optimum = solve(cost, a, b, np.inf)
         assert optimum == pytest.approx(ot.emd2(a, b, cost), rel=1e-10, abs=1e-14)
-        assert 0 <= dual_bound(cost, a, b) <= optimum
         rows, columns, masses = solve_plan(cost, a, b)
         assert masses.min() > 0
         assert masses @ cost[rows, columns] == pytest.approx(optimum, rel=1e-12)
@@ -116,7 +115,7 @@ def test_a_measure_is_at_zero_from_itself(rng):
 @pytest.mark.parametrize("shape", [(0, 0), (0, 3), (3, 0)])
 def test_nothing_to_move(shape):
     cost, a, b = np.zeros(shape), np.zeros(shape[0]), np.zeros(shape[1])
-    assert solve(cost, a, b, np.inf) == dual_bound(cost, a, b) == len(solve_plan(cost, a, b)[2]) == 0
+    assert solve(cost, a, b, np.inf) == len(solve_plan(cost, a, b)[2]) == 0
 
 
 def test_a_huge_pair_is_refused():

@@ -12,9 +12,8 @@ from ..trees.tree import Tree, climb
 from .costs import check_order, power
 from .ground import Ground, Plan, Pool, Probe
 from .screened import ScreenedProbe
+from .sinkhorn import FAR, LANES, LINES, dual
 from .solver import check_size, solve, solve_plan
-from .words.duals import FAR, LINES, dual
-from .words.products import LANES
 
 _Arrays = tuple[Array, Array, Array]
 

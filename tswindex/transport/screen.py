@@ -12,10 +12,9 @@ from ..jit import borrowing, inlined, kernel
 from ..measures import Array
 from ..simd import fma, load, maximum, minimum, splat, store
 from .costs import root
+from .sinkhorn import LANES, LINES, sinkhorn
 
-LANES = 16
-
-MASS, TOLL, DUAL, SCALE, SUM, AXES = range(6)
+MASS, TOLL, DUAL, AXES = range(4)
 """The rows of a table; the coordinates come last. Spare columns of `y` copy a point, but have no mass."""
 
 MAX_SCREENED = 1 << 18
@@ -23,9 +22,6 @@ MAX_SCREENED = 1 << 18
 
 ROUNDING = 2.0**-22
 """More than the share of a number that float32 loses in one step."""
-
-_ONE = 127 << 23
-"""The bits of 1.0 in float32. Bits grow by 2²³ at each doubling, so they serve as a rough logarithm."""
 
 _ROUNDS, _STEPS, _COOLING = 6, 4, 0.65
 """Each round makes some of Sinkhorn's steps and a bound, then lowers the blur by this factor."""
@@ -40,20 +36,27 @@ def aligned(rows: int, columns: int) -> Array:
     return flat[start : start + rows * width].reshape((rows, width))
 
 
+@inlined
+def scratch(n: int, m: int) -> tuple[Array, Array]:
+    """The space in which `screen` works on up to `n` points against `m`."""
+    cost, spare = aligned(n, m), aligned(1, (n + LINES) * ((m + LANES - 1) & -LANES))
+    return cost, spare[0]
+
+
 @borrowing
 def screen(
-    x: Array, n: int, y: Array, norm: float, order: float, blur: float, cost: Array, weights: Array
+    x: Array, n: int, y: Array, norm: float, order: float, blur: float, cost: Array, spare: Array
 ) -> float:
     """A lower bound on W_order from `n` points of `x` to `y`, from the guess y[DUAL]. It stops once past 1.
 
-    `blur` is the first round's, a share of what a unit of mass would cost. `cost` and `weights` are scratch
-    space, with a row for each point of `x`.
+    `blur` is the first round's, a share of what a unit of mass would cost. `cost` and `spare` are from
+    `scratch`.
     """
     _fill_costs(x, n, y, norm, order, cost)
     best = -np.inf
     for turn in range(_ROUNDS + 1):
         if turn:
-            _sinkhorn(x, n, y, cost, weights, blur)
+            sinkhorn(cost, y[MASS], x[MASS, :n], y[DUAL], x[DUAL], blur, _STEPS, spare)
             blur *= _COOLING
         found = _prove(x, n, y, cost)
         hopeless, best = turn > 1 and found + 4 * (found - best) < 1, found if found > best else best
@@ -103,32 +106,3 @@ def _prove(x: Array, n: int, y: Array, cost: Array) -> float:
         lowered = least - maximum(least, splat(np.float32(0)) - least) * splat(np.float32(ROUNDING * 2))
         value += simd.total(simd.convert(lowered * load(y, MASS * width + j), np.float64))
     return value
-
-
-@inlined
-def _sinkhorn(x: Array, n: int, y: Array, cost: Array, weights: Array, blur: float) -> None:
-    """Move y[DUAL] toward that of entropic transport, whose kernel is 2^((u_i + v_j − C_ij) / blur)."""
-    width, zero = y.shape[1], splat(np.float32(0))
-    slope, floor = splat(np.float32(2**23 / blur)), splat(np.float32(-40 * 2**23))
-    for i in range(n):
-        for j in range(0, width, LANES):
-            gap = load(y, DUAL * width + j) + splat(x[DUAL, i]) - load(cost, i * width + j)
-            bits = simd.convert(minimum(maximum(gap * slope, floor), zero), np.int32)
-            store(weights, i * width + j, simd.reinterpret(bits + splat(np.int32(_ONE)), np.float32))
-    for j in range(width):
-        y[SCALE, j] = y[MASS, j]
-    for _ in range(_STEPS):
-        for i in range(n):
-            row = zero
-            for j in range(0, width, LANES):
-                row = fma(load(weights, i * width + j), load(y, SCALE * width + j), row)
-            x[SCALE, i] = x[MASS, i] / simd.total(row)
-        for j in range(0, width, LANES):
-            column = zero
-            for i in range(n):
-                column = fma(load(weights, i * width + j), splat(x[SCALE, i]), column)
-            store(y, SUM * width + j, column)
-        for j in range(width):
-            y[SCALE, j] = y[MASS, j] / y[SUM, j]
-    for j in range(width):
-        y[DUAL, j] -= (np.float32(y[SUM, j]).view(np.int32) - _ONE) * (blur / 2**23)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...jit import inlined, kernel
 from ...measures import Array
-from ..screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, screen
+from ..screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, scratch, screen
 
 _BLUR = 0.3
 
@@ -22,7 +22,7 @@ def screen_clouds(
     for item in items:
         longest = max(longest, offsets[item + 1] - offsets[item])
     longest = min(longest, MAX_SCREENED // query.shape[1])
-    table, cost, scratch = aligned(len(query), longest), aligned(longest, len(y)), aligned(longest, len(y))
+    table, (cost, spare) = aligned(len(query), longest), scratch(longest, len(y))
     own_error = _tabulate(y, b, y, limit, query)
     for turn in range(len(items)):
         low, high = offsets[items[turn]], offsets[items[turn] + 1]
@@ -31,7 +31,7 @@ def screen_clouds(
             for j in range(query.shape[1]):
                 query[DUAL, j] = 0
             blur = _BLUR * np.sqrt((high - low) / 100)
-            bound = limit * (screen(table, high - low, query, 2.0, order, blur, cost, scratch) - error)
+            bound = limit * (screen(table, high - low, query, 2.0, order, blur, cost, spare) - error)
             bounds[turn] = bound if bound > bounds[turn] else bounds[turn]
 
 

@@ -11,7 +11,7 @@ from ...measures import Array
 from ...simd import prefetch
 from ...sorting import descending
 from ..costs import power, root
-from ..screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, screen
+from ..screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, scratch, screen
 from .bounds import BLOCKS, ENDS, SIZES
 from .costs import CAP, Metric, slope
 
@@ -37,7 +37,7 @@ def screen_diagrams(
     for item in items:
         longest = max(longest, offsets[item + 1] - offsets[item])
     most = min(longest + 1, MAX_SCREENED // query.shape[1])
-    table, cost, scratch = aligned(_ROWS, longest + 1), aligned(most, m + 1), aligned(most, m + 1)
+    table, (cost, spare) = aligned(_ROWS, longest + 1), scratch(most, m + 1)
     for turn in range(len(items)):
         item, ahead = items[turn], items[min(turn + 2, len(items) - 1)]
         prefetch(sums, ahead * BLOCKS)
@@ -50,9 +50,7 @@ def screen_diagrams(
             table[MASS, n], query[MASS, m] = own_mass, mass
             _guess_duals(query, m if len(sums) else 0, sums, item, metric)
             blur = _BLUR * np.sqrt((n + 1) / 100) / (mass + own_mass)
-            bound = limit * (
-                screen(table, n + 1, query, norm, order, blur, cost, scratch) - own_slack - slack
-            )
+            bound = limit * (screen(table, n + 1, query, norm, order, blur, cost, spare) - own_slack - slack)
             bounds[turn] = bound if bound > bounds[turn] else bounds[turn]
 
 

@@ -31,18 +31,6 @@ def check_size(n: int, m: int) -> None:
         )
 
 
-@kernel
-def dual_bound(cost: Array, a: Array, b: Array) -> float:
-    """A lower bound: the two-step dual, from the rows' minima or from the columns', whichever is higher."""
-    if cost.size == 0:
-        return 0.0
-    v = column_minima(cost)
-    by_columns = tighten(cost, a, b, v)
-    for j in range(len(v)):
-        v[j] = 0.0
-    return max(by_columns, tighten(cost, a, b, v), 0.0)
-
-
 def solve(cost: Array, a: Array, b: Array, limit: float) -> float:
     """The optimal cost, or infinity once a dual bound proves it to be above `limit`."""
     return solve_with_plan(cost, a, b, limit)[0]

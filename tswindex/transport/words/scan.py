@@ -4,8 +4,8 @@ import numpy as np
 
 from ...measures import Array, Measures, offsets_of
 from ..ground import Pool
+from ..sinkhorn import DUST
 from .bounds import STRETCH, WHOLE, blank_tariff, fair_prices, set_fares, sift
-from .duals import DUST
 from .table import Table
 
 _COMMON = 3

@@ -8,8 +8,9 @@ from ... import simd, topk
 from ...jit import borrowing, kernel
 from ...measures import Array
 from ..costs import cost_matrix, power, root
+from ..sinkhorn import FAR, LINES, dual
 from ..solver import MAX_COSTS, solve_from
-from .duals import FAR, LINES, dual, gather, nearest_bound, sharpen
+from .duals import gather, nearest_bound, sharpen
 from .products import LANES, TOP
 
 STAGES = ("nearest word", "two-step dual", "Sinkhorn dual", "stopped early", "solved")
