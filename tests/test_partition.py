@@ -20,7 +20,7 @@ def test_the_trees_join_the_centres_of_the_cells(axes, rng):
     points = rng.normal(size=(6, axes)).repeat(8, axis=0) + 0.03 * rng.normal(size=(48, axes))
     forest, placement = grow(points, rng, slices=3, depth=5)
     assert forest.side == 2 * np.ptp(points, axis=0).max()
-    assert not placement.leaves.any()
+    assert np.allclose(placement.leaves, forest.side * np.sqrt(axes) / 2**6)
     for tree, corner in enumerate(forest.corners):
         nodes = placement.homes[:, tree]
         for side in forest.side / 2.0 ** np.arange(5, 0, -1):
@@ -29,7 +29,8 @@ def test_the_trees_join_the_centres_of_the_cells(axes, rng):
             assert np.allclose(forest.tree.length[nodes], np.linalg.norm(centres - above, axis=1))
             nodes = forest.tree.parent[nodes]
         assert (nodes == tree).all()
-    assert np.array_equal(PartitionForest(forest.arrays()).place(points).homes, placement.homes)
+    again = PartitionForest(forest.arrays()).place(points)
+    assert np.array_equal(again.homes, placement.homes) and np.array_equal(again.leaves, placement.leaves)
 
 
 @pytest.mark.parametrize("axes", [1, 2, 3, 8, 100])

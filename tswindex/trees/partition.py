@@ -100,7 +100,7 @@ class PartitionTrees(ForestFamily):
         parents, codes, lengths = [roots], [np.zeros_like(roots)], [np.zeros(self.slices)]
         homes, size = np.tile(np.arange(self.slices), len(points)), self.slices
         for level in range(1, self.depth + 1):
-            halves, outside = _halves(points, corners, side, level, salts)
+            halves = _halves(points, corners, side, level, salts)
             if axes <= _FEW_AXES:
                 parent, code, child = _all_children(homes, halves, 2**axes)
             else:
@@ -118,7 +118,7 @@ class PartitionTrees(ForestFamily):
             "depth": np.array(self.depth),
         }
         forest = PartitionForest({key: np.concatenate(parts) for key, parts in cells.items()} | cubes)
-        return forest, Placement(homes.astype(np.int32).reshape(-1, self.slices), outside)
+        return forest, forest.place(points)
 
 
 def checked_points(points: Array, axes: int) -> Array:
@@ -177,15 +177,15 @@ def _code(cell: Array, level: int, salts: Array) -> int:
 
 
 @kernel
-def _halves(points: Array, corners: Array, side: float, level: int, salts: Array) -> tuple[Array, Array]:
-    """The code at `level` for each point and tree, flat; and each point's mean distance to the cubes."""
+def _halves(points: Array, corners: Array, side: float, level: int, salts: Array) -> Array:
+    """The code at `level` for each point and tree, flat."""
     count, cell = len(corners), np.empty(len(salts), np.int64)
-    codes, outside = np.empty(len(points) * count, np.int64), np.zeros(len(points))
+    codes = np.empty(len(points) * count, np.int64)
     for point in range(len(points)):
         for tree in range(count):
-            outside[point] += _locate(points, point, corners, tree, side, cell) / count
+            _locate(points, point, corners, tree, side, cell)
             codes[point * count + tree] = _code(cell, level, salts)
-    return codes, outside
+    return codes
 
 
 @inlined
