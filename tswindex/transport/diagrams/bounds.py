@@ -31,8 +31,8 @@ def sum_blocks(points: Array, weights: Array, offsets: Array, sums: Array, marks
         start, mark = offsets[item], 0
         persistences = np.empty(offsets[item + 1] - start)
         for i in range(len(persistences)):
-            layer = np.int64(points[start + i, 2])
-            mark += np.int64(weights[start + i]) * ((layer * 2654435761) ** 2 >> 24 | 1) if layer % 8 else 0
+            layer = int(points[start + i, 2])
+            mark += int(weights[start + i]) * ((layer * 2654435761) ** 2 >> 24 | 1) if layer % 8 else 0
             persistences[i] = 0.0 if layer % 8 else abs(points[start + i, 1] - points[start + i, 0])
         marks[item], rows = mark, descending(persistences)
         rank, taken, left, persistence = 0.0, 0, 0.0, 0.0

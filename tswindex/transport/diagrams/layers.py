@@ -73,7 +73,7 @@ def finite_moves(
 def _moves(rows: Array, columns: Array, pairs: Array, norm: float) -> Array:
     moves, count = np.empty((len(pairs) + size(rows) + size(columns), 4)), len(pairs)
     for k in range(len(pairs)):
-        i, j = np.int64(pairs[k, 0]), np.int64(pairs[k, 1])
+        i, j = int(pairs[k, 0]), int(pairs[k, 1])
         moves[k, 0], moves[k, 1], moves[k, 2] = rows[INDEX, i], columns[INDEX, j], pairs[k, 2]
         moves[k, 3] = length(rows[BIRTH, i] - columns[BIRTH, j], rows[DEATH, i] - columns[DEATH, j], norm)
     for side in range(2):

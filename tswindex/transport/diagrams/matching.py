@@ -101,12 +101,12 @@ def place(x: Array, z: Array, pairs: Array, metric: Metric, budget: float) -> tu
     links = np.empty((_LINKS, max(n, m) + 1), np.int64)
     links[_START, 0] = 0
     for j in range(m):
-        links[_START, j + 1], links[_USED, j] = links[_START, j] + np.int64(min(z[MASS, j], n)), 0
+        links[_START, j + 1], links[_USED, j] = links[_START, j] + int(min(z[MASS, j], n)), 0
     for i in range(n):
         links[_SEEN, i] = links[_KEPT, i] = -1
     owners, flows = np.empty(links[_START, m], np.int64), np.empty(links[_START, m])
     for k in range(len(pairs)):
-        _add_flow(links, owners, flows, np.int64(pairs[k, 0]), np.int64(pairs[k, 1]), pairs[k, 2])
+        _add_flow(links, owners, flows, int(pairs[k, 0]), int(pairs[k, 1]), pairs[k, 2])
 
     kept = min(n, (_CHEAP_GAINS if metric[1] == 1 or metric[1] == 2 else _DEAR_GAINS) // width + 1)
     gains, reach = np.empty((kept, width)), np.empty((_REACH, max(x.shape[1], width)))
@@ -221,11 +221,11 @@ def _augment(
     """Move as much mass as fits along the path from `root` to the end (i, j) that `_find_path` gave."""
     if i == root:
         return
-    last = i if j < 0 else links[_QUEUE, np.int64(reach[_VIA, j])]
+    last = i if j < 0 else links[_QUEUE, int(reach[_VIA, j])]
     mass, point = x[SPARE, root] if j < 0 else min(x[SPARE, root], z[SPARE, j]), last
     while point != root:
         mass = min(mass, flows[links[_SLOT, point]])
-        point = links[_QUEUE, np.int64(reach[_VIA, links[_FROM, point]])]
+        point = links[_QUEUE, int(reach[_VIA, links[_FROM, point]])]
     x[SPARE, root] -= mass
     if j < 0:
         x[SPARE, last] += mass
@@ -235,7 +235,7 @@ def _augment(
     while last != root:
         j = links[_FROM, last]
         flows[links[_SLOT, last]] -= mass
-        last = links[_QUEUE, np.int64(reach[_VIA, j])]
+        last = links[_QUEUE, int(reach[_VIA, j])]
         _add_flow(links, owners, flows, last, j, mass)
 
 

@@ -77,7 +77,7 @@ def _tabulate(
     norm, order, shrink = metric
     n, mass, moved, dropped, least = 0, 0.0, 0.0, 0.0, power(_NEGLIGIBLE, order) / len(points)
     for row in range(len(points)):
-        if np.int64(points[row, 2]) & 7:
+        if int(points[row, 2]) & 7:
             continue
         toll = min(power(abs(points[row, 1] - points[row, 0]) * slope(norm) * shrink, order), CAP)
         if weights[row] * toll < least:

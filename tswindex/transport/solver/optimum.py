@@ -85,11 +85,11 @@ def _whole_masses(a: Array, b: Array) -> tuple[Array, float, float, int]:
     unit = math.ldexp(1.0, math.frexp(total)[1] - 61)
     excess, top_row, top_column = 0, m, 0
     for j in range(m):
-        mass[j] = max(1, np.int64(b[j] / unit))
+        mass[j] = max(1, int(b[j] / unit))
         excess -= mass[j]
         top_column = j if mass[j] > mass[top_column] else top_column
     for i in range(m, m + n):
-        mass[i] = max(1, np.int64(a[i - m] / unit))
+        mass[i] = max(1, int(a[i - m] / unit))
         excess += mass[i]
         top_row = i if mass[i] > mass[top_row] else top_row
     mass[top_column if excess > 0 else top_row] += abs(excess)

@@ -177,7 +177,7 @@ def _push(parent: Array, flow: Array, enter: Array, leave: Array, i: int, j: int
 
 
 @inlined
-def _between(times: Any, first: int, count: int) -> Any:
+def _between(times: Any, first: Any, count: Any) -> Any:
     """The bits of the lanes that are among `count` times from `first` on."""
     return ~at_most(splat(np.uint32(count)), times - splat(np.uint32(first)))
 
@@ -185,7 +185,7 @@ def _between(times: Any, first: int, count: int) -> Any:
 @inlined
 def _move_subtree(
     enter: Array, leave: Array, potential: Array, out: int, inner: int, outer: int, change: float
-) -> tuple[int, int]:
+) -> tuple[Any, Any]:
     """Retime the subtree of `out` to hang by `inner` from `outer`, and add `change` to its potentials.
 
     Gives its new first and last times.
