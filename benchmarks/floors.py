@@ -28,7 +28,7 @@ def least(function, inputs=(None,), budget=0.1):
                 count = done
                 break
         best = min(best, (time.process_time() - begun) / count)
-        if clock() - start > budget and (turn or best * count > 5 * budget):
+        if clock() - start > budget and turn:
             return best
 
 
