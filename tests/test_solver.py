@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment, linprog
 from scipy.spatial.distance import cdist
 
 from tswindex.transport.costs import MAX_ORDER, cost_matrix
-from tswindex.transport.solver import check_size, solve, solve_plan
+from tswindex.transport.solver import check_size, solve, solve_from, solve_plan
 
 
 def weights(rng, n, uniform=False):
@@ -122,3 +122,8 @@ def test_a_huge_pair_is_refused():
     check_size(5000, 5000)
     with pytest.raises(ValueError, match=r"20,000 and 30,000 points.*100,000,000"):
         check_size(20_000, 30_000)
+
+
+def test_a_guess_proves_nothing_from_totals_that_differ_by_rounding():
+    a, b = np.array([1e-12]), np.array([1e-12 + 1e-16])  # what is left once shared mass has cancelled
+    assert solve_from(np.zeros((1, 1)), a, b, 0.0, np.ones(1))[0] == 0
