@@ -1,6 +1,6 @@
 """Regenerate every figure and plot: python -m benchmarks [name ...]
 
-Each benchmark runs in a process of its own, and its tables replace those in docs/. Run nothing else meanwhile.
+Each benchmark runs in a process of its own, and its tables replace those in docs/. Run nothing else.
 """
 
 import os

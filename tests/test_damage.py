@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import tswindex as tw
-from tswindex import snapshot, storage
+from tswindex import storage
+from tswindex.core import snapshot
 from tswindex.storage import Bundle
 
 KINDS = [(name, "auto", None) for name in made_up.SPACES]

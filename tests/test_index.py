@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
-from tswindex import intake, writer
+from tswindex.core import intake, writer
 from tswindex.search.searcher import Searcher
 
 WORDS = [f"w{i}" for i in range(300)]

@@ -5,7 +5,7 @@ from gudhi.wasserstein import wasserstein_distance
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
-from tswindex import pairwise
+from tswindex.core import pairwise
 
 KINDS = ["documents", "histograms", "clouds", "clouds on partitions", "diagrams", "diagrams on partitions"]
 

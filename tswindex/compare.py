@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .core.intake import pieces
+from .core.options import check_count as check_count
 from .index import Index
-from .intake import pieces
 from .measures import Array
-from .options import check_count as check_count
 from .report import GOAL, Effort, Report, Trial
 from .search.backends import is_exact
 from .spaces.space import checked_order

@@ -11,19 +11,20 @@ from weakref import WeakSet
 
 import numpy as np
 
-from . import snapshot, storage
+from . import storage
+from .core import snapshot
+from .core.intake import labelled_pieces, pieces
+from .core.options import checked_options, checked_radii, order_of
+from .core.queries import search, search_many
+from .core.records import Id, checked_ids
+from .core.state import State
+from .core.writer import Writer
 from .hits import Hits
-from .intake import labelled_pieces, pieces
 from .measures import Array
-from .options import checked_options, checked_radii, order_of
-from .queries import search, search_many
-from .records import Id, checked_ids
 from .registry import FAMILIES, check_choice, resolve
 from .search.backends import BACKENDS
 from .spaces.space import Space
-from .state import State
 from .trees.family import Family
-from .writer import Writer
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -209,7 +210,7 @@ class Index:
 
         Rows compare within one state of the index. Between two outside items, `pairwise` is exact.
         """
-        from .matrices import embedded
+        from .core.matrices import embedded
 
         return embedded(self._state, items)
 
@@ -223,7 +224,7 @@ class Index:
         threads: int | None = None,
     ) -> Array:
         """The distances from each of `a`, by default the stored items, to each of `b`, by default `a`."""
-        from .pairwise import distance_matrix
+        from .core.pairwise import distance_matrix
 
         order = order_of(distance, order)
         return distance_matrix(self._state, a, b, distance=distance, order=order or 1.0, threads=threads)

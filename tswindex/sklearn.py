@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .core.intake import size_of
+from .core.pairwise import whole
 from .errors import require
 from .index import Index
-from .intake import size_of
 from .kernel import kernel_matrix, quantile_t
 from .measures import Array, offsets_of
-from .pairwise import whole
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")

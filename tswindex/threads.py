@@ -21,7 +21,7 @@ def thread_count(threads: int | None) -> int:
 
 
 def spread(function: Callable[[Any], T], tasks: Iterable[Any], threads: int | None = None) -> Iterator[T]:
-    """`map(function, tasks)` on threads. Few tasks are taken ahead, so memory is bounded and Ctrl-C is heard."""
+    """`map(function, tasks)` on threads. Few are taken ahead, so memory is bounded and Ctrl-C is heard."""
     count, rest = thread_count(threads), iter(tasks)
     head = deque(islice(rest, 2))
     alone = len(head) < 2

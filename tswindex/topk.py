@@ -9,6 +9,9 @@ import numpy as np
 from .jit import borrowing, inlined, kernel
 from .measures import Array
 
+Top = tuple[Array, Array]
+"""The distances and positions of a heap for each query, both of shape (queries, k)."""
+
 NONE = np.iinfo(np.int64).max
 """The position of an unfilled place."""
 

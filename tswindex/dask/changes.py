@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
-from ..records import Id
+from ..core.records import Id
 from .cluster import Shards, gather, submit
 from .partitions import Partition
 from .shard import Shard

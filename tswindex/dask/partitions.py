@@ -11,12 +11,12 @@ from typing import Any
 
 from xxhash import xxh3_128
 
+from ..core.intake import size_of
+from ..core.records import Id, checked_ids, in_order, many
 from ..errors import require
 from ..formats.files import FormatError
 from ..formats.items import read_records
 from ..formats.records import Layout
-from ..intake import size_of
-from ..records import Id, checked_ids, in_order, many
 from .sealing import sealed
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.intake import Piece, pieces, size_of
+from ..core.options import checked_options
+from ..core.queries import EXACT_QUERIES, SPARE_SEEDS
+from ..core.queries import search as search_state
+from ..core.records import Id
 from ..hits import Hits
-from ..intake import Piece, pieces, size_of
 from ..measures import Array, offsets_of
-from ..options import checked_options
-from ..queries import EXACT_QUERIES, SPARE_SEEDS
-from ..queries import search as search_state
-from ..records import Id
 from ..threads import spread
 from .cluster import Shards
 from .sealing import sealed

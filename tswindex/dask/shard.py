@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from .. import storage
+from ..core.intake import size_of
+from ..core.records import Id
 from ..errors import ItemError, StorageError, reading, require
 from ..index import Index
-from ..intake import size_of
 from ..lazy import lazy
 from ..measures import Array
-from ..records import Id
 from .partitions import Partition, stamp_of
 
 _TURNS = "turns"

@@ -9,13 +9,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..core.intake import size_of
+from ..core.options import checked_radii
+from ..core.records import Id, checked_ids
 from ..errors import reading, require
 from ..formats.records import Layout
 from ..hits import Hits
 from ..index import Index
-from ..intake import size_of
-from ..options import checked_radii
-from ..records import Id, checked_ids
 from ..registry import check_choice
 from ..storage.folder import PathLike
 from .changes import deleted, inserted

@@ -5,6 +5,7 @@ import numpy as np
 from ..measures import Array, Measures, offsets_of
 from ..rows import DenseRows, Rows
 from ..storage import Bundle, Parts
+from ..topk import Top
 from ..trees.chains import Chains
 from .chain_rows import embed, push_distances, searchable
 from .embedding import Embedding
@@ -57,19 +58,9 @@ class ChainEmbedding(Embedding):
     def parts(self) -> Parts:
         return {"chains": [self._bundle]}
 
-    def recheck(
-        self,
-        queries: Measures,
-        rows: Rows,
-        stored: Measures,
-        start: int,
-        top: tuple[Array, Array],
-        offsets: Array,
-        items: Array,
-        bounds: Array,
-    ) -> None:
+    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
         arrays = stored.points, stored.weights, stored.offsets
-        push_distances(rows.dense(), arrays, self._chains, start, top, (offsets, items, bounds))
+        push_distances(rows.dense(), arrays, self._chains, start, top, found)
 
     def groups(self, measures: Measures) -> Array | None:
         return infinite_groups(measures) if len(self._chains[-1]) > 2 else None

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from ..measures import Array, Measures
 from ..rows import Rows, SparseRows
 from ..storage import Parts
+from ..topk import Top
 
 
 class Embedding(ABC):
@@ -29,21 +30,10 @@ class Embedding(ABC):
         """What `Space.load_embedding` needs. Bundles that did not change are the same objects."""
 
     @abstractmethod
-    def recheck(
-        self,
-        queries: Measures,
-        rows: Rows,
-        stored: Measures,
-        start: int,
-        top: tuple[Array, Array],
-        offsets: Array,
-        items: Array,
-        bounds: Array,
-    ) -> None:
-        """Push into `top` the exact distances from `queries`, whose φ is `rows`, to some `stored` items.
+    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
+        """Push into `top` the exact distances from the queries' `rows` to some `stored` items.
 
-        Query q's `items`, with lower `bounds`, are at `offsets[q]:offsets[q + 1]`; item i has position
-        `start + i`.
+        `found` is the offsets, items and lower bounds that a `Recheck` takes. Item i is at `start + i`.
         """
 
     def groups(self, measures: Measures) -> Array | None:

@@ -28,9 +28,10 @@ def subtree_rows(tree: Tree, count: int, homes: Array, leaves: Array, measures: 
     """The rows of `measures` on placed points. Node v is column v, and point p's leaf `len(tree) + p`."""
     width = len(tree) + len(leaves)
     seats = tree.parent, tree.length, homes, leaves, homes, leaves
-    return SparseRows(
-        *embed(seats, scratch(width), measures.points, measures.weights, measures.offsets), width
+    offsets, columns, values = embed(
+        seats, scratch(width), measures.points, measures.weights, measures.offsets
     )
+    return SparseRows(offsets, columns, values, width)
 
 
 @kernel

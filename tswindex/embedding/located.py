@@ -10,6 +10,7 @@ from ..manhattan import apart
 from ..measures import Array, Measures
 from ..rows import DenseRows, Rows
 from ..storage import Parts
+from ..topk import Top
 from ..trees.chains import Chains
 from .chains import ChainEmbedding, cloud_chains
 from .embedding import Embedding
@@ -42,17 +43,8 @@ class LocatedEmbedding(Embedding):
         points = self._vectors.take(measures.points, axis=0)
         return self._chains.rows(Measures(points, measures.weights, measures.offsets))
 
-    def recheck(
-        self,
-        queries: Measures,
-        rows: Rows,
-        stored: Measures,
-        start: int,
-        top: tuple[Array, Array],
-        offsets: Array,
-        items: Array,
-        bounds: Array,
-    ) -> None:
+    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
+        offsets, items, bounds = found
         for query, row in enumerate(rows.dense()):
             for first in range(offsets[query], offsets[query + 1], _CANDIDATES):
                 span = slice(first, min(first + _CANDIDATES, offsets[query + 1]))

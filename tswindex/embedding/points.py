@@ -15,6 +15,7 @@ from ..jit import borrowing
 from ..measures import Array, Measures, offsets_of
 from ..rows import Rows, SparseRows
 from ..storage import Bundle, Parts
+from ..topk import Top
 from ..trees.chains import Chains
 from ..trees.family import Family, Forest, ForestFamily
 from .chains import Block, ChainEmbedding, chains_along, diagram_chains, one_layer
@@ -62,18 +63,8 @@ class _PointEmbedding(Embedding):
     def parts(self) -> Parts:
         return self._parts
 
-    def recheck(
-        self,
-        queries: Measures,
-        rows: Rows,
-        stored: Measures,
-        start: int,
-        top: tuple[Array, Array],
-        offsets: Array,
-        items: Array,
-        bounds: Array,
-    ) -> None:
-        self._rechecker(self.rows, rows.sparse(), stored, start, top, (offsets, items, bounds))
+    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
+        self._rechecker(self.rows, rows.sparse(), stored, start, top, found)
 
     def _placed(
         self, points: Array, weights: Array, offsets: Array, leaves: bool

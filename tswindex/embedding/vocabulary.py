@@ -7,6 +7,7 @@ import numpy as np
 from ..measures import Array, Measures
 from ..rows import Rows, SparseRows
 from ..storage import Bundle, Ledger, Parts
+from ..topk import Top
 from ..trees.family import Family, Forest, ForestFamily, Placement
 from . import forest as kernels
 from .embedding import Embedding
@@ -61,17 +62,7 @@ class VocabularyEmbedding(Embedding):
         rows = self.rows(measures)
         return SparseRows(rows.offsets, rows.columns.clip(max=self._known), rows.values, self._known + 1)
 
-    def recheck(
-        self,
-        queries: Measures,
-        rows: Rows,
-        stored: Measures,
-        start: int,
-        top: tuple[Array, Array],
-        offsets: Array,
-        items: Array,
-        bounds: Array,
-    ) -> None:
+    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
         own = rows.sparse()
         kernels.recheck(
             self._seats,
@@ -80,7 +71,7 @@ class VocabularyEmbedding(Embedding):
             (stored.points, stored.weights, stored.offsets),
             start,
             top,
-            (offsets, items, bounds),
+            found,
         )
 
     def covering(self, extra: Array | None) -> Embedding:

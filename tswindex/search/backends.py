@@ -7,7 +7,8 @@ import numpy as np
 
 from ..measures import Array
 from ..rows import DenseRows, Rows
-from .searcher import Recheck, Searcher, Top
+from ..topk import Top
+from .searcher import Recheck, Searcher
 
 BACKENDS = {
     "inverted": ("inverted", "InvertedSearcher"),

@@ -9,10 +9,11 @@ from ..jit import borrowing, kernel
 from ..manhattan import apart
 from ..measures import Array
 from ..rows import Rows
+from ..topk import Top
 from . import codes
 from .codes import BLOCK, COARSE
 from .fold import Fold, Source, check_range, pieces, stacked, stored
-from .searcher import Recheck, Searcher, Top
+from .searcher import Recheck, Searcher
 
 _SMALL = 2**22
 """So many float64 values are always kept: in a small set, embedding the hits again is most of a query."""

@@ -16,9 +16,10 @@ from xxhash import xxh3_64_intdigest
 from ..jit import kernel
 from ..measures import Array, offsets_of
 from ..rows import Rows
+from ..topk import Top
 from .flat import FlatSearcher, library, serially, sketched
 from .fold import HUGE, ROUNDING, Fold, Source, check_range, stored
-from .searcher import Recheck, Top
+from .searcher import Recheck
 
 __all__ = ["FlatSearcher", "HnswSearcher", "IvfSearcher"]
 

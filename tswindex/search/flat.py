@@ -9,9 +9,10 @@ import numpy as np
 from .. import topk
 from ..measures import Array
 from ..rows import Rows
+from ..topk import Top
 from .dense import shifted
 from .fold import HUGE, Fold, Source, check_range, pieces, stored
-from .searcher import Recheck, Searcher, Top
+from .searcher import Recheck, Searcher
 
 
 @cache

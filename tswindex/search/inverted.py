@@ -13,8 +13,9 @@ import numpy as np
 from ..jit import kernel
 from ..measures import Array, offsets_of
 from ..rows import Rows
+from ..topk import Top
 from .inverted_scan import BLOCK, BYTE, MOST, scan
-from .searcher import Recheck, Searcher, Top
+from .searcher import Recheck, Searcher
 
 CROWDED = 1 / 12
 """The share of the rows above which a list gets a byte for each."""
@@ -151,7 +152,7 @@ def _fill(
             peaks[own] = max(peaks[own], steps)
             if own < len(strides):
                 bytes_[own, row] = min(np.ceil(steps / strides[own]), BYTE)
-                steps -= BYTE * np.int64(strides[own])
+                steps -= BYTE * int(np.int64(strides[own]))
             if steps > 0:
                 if len(postings):
                     postings[ends[own]] = steps << 16 | row

@@ -101,15 +101,16 @@ def _plan(
             unsure += max(value - steps, 0.0)  # cut off: count it as shared
         rounding, total = rounding + 1, total + steps
         if own < len(strides):
-            caps[own] = min(np.ceil(steps / strides[own]), BYTE)
-            rounding, steps = rounding + np.int64(strides[own]) - 1, steps - BYTE * np.int64(strides[own])
+            stride = int(np.int64(strides[own]))
+            caps[own] = min(np.ceil(steps / stride), BYTE)
+            rounding, steps = rounding + stride - 1, steps - BYTE * stride
         spans[3 * used], spans[3 * used + 1], spans[3 * used + 2] = starts[own], starts[own + 1], steps
         used += steps > 0
     size, reach = 0, 0
     for own in range(len(caps)):
-        cap = np.int64(caps[own])
+        cap = int(np.int64(caps[own]))
         crowded[size], caps[size] = own, cap
-        size, reach = size + (cap > 0), reach + 2 * cap * np.int64(strides[own])
+        size, reach = size + (cap > 0), reach + 2 * cap * int(np.int64(strides[own]))
     if norm > 1e30:  # too far for float32: every row is a candidate
         return -1e31, np.inf, float(reach), size, used
     return (

@@ -6,9 +6,7 @@ from typing import ClassVar
 
 from ..measures import Array
 from ..rows import Rows
-
-Top = tuple[Array, Array]
-"""The distances and positions of a `topk` heap for each query, both of shape (queries, k)."""
+from ..topk import Top
 
 Recheck = Callable[[Array, Array, Array], None]
 """Takes `offsets`, `items` (int64) and lower `bounds` (float64): query q's start at `offsets[q]`.

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .errors import StorageError, reading
-from .registry import FAMILIES, SPACES, resolve
-from .search.backends import BACKENDS
+from ..errors import StorageError, reading
+from ..registry import FAMILIES, SPACES, resolve
+from ..search.backends import BACKENDS
+from ..storage import Bundle, Parts
+from ..trees.family import Family
 from .segment import Run, Segment
 from .state import State
-from .storage import Bundle, Parts
-from .trees.family import Family
 
 _COUNTERS = ("seed", "next_id", "fitted", "added")
 

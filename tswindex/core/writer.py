@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from . import storage
-from .embedding.embedding import Embedding
-from .errors import ItemError
+from .. import storage
+from ..embedding.embedding import Embedding
+from ..errors import ItemError
+from ..measures import Array, Measures
+from ..search.backends import PLAIN, choose
+from ..threads import spread
 from .intake import Piece
-from .measures import Array, Measures
 from .records import Id, Records
-from .search.backends import PLAIN, choose
 from .segment import Run, Segment
 from .state import State
-from .threads import spread
 
 FREEZE = 4096
 """Trees grown for fewer items than this are provisional: they are grown again when as many more have come."""

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .measures import Array
+from ..measures import Array
+from ..registry import check_choice
+from ..search.backends import is_exact
+from ..spaces.space import checked_order
 from .records import checked_ids
-from .registry import check_choice
-from .search.backends import is_exact
-from .spaces.space import checked_order
 from .state import State
 
 

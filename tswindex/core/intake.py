@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from .errors import ItemError
+from ..errors import ItemError
+from ..spaces.space import Batch, Space, Support
 from .records import Id, checked_ids, in_order, to_json
-from .spaces.space import Batch, Space, Support
 
 PIECE = 2048
 """How many items are checked at a time."""

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from . import topk
-from .embedding.embedding import Embedding
-from .hits import Hits
+from .. import topk
+from ..embedding.embedding import Embedding
+from ..hits import Hits
+from ..jit import borrowing
+from ..measures import Array, Measures
+from ..spaces.space import Batch
+from ..threads import spread, thread_count
+from ..topk import Top
+from ..transport.ground import Pool
+from ..transport.search import settle_rest, settle_seeds
 from .intake import Piece, pieces, size_of
-from .jit import borrowing
-from .measures import Array, Measures
 from .options import Options
-from .search.searcher import Top
-from .spaces.space import Batch
 from .state import State
-from .threads import spread, thread_count
-from .transport.ground import Pool
-from .transport.search import settle_rest, settle_seeds
 
 SPARE_SEEDS = 10
 """An exact search takes its first threshold from this many more of TSW's nearest than it needs."""
@@ -110,7 +110,7 @@ def _search_group(
         if options.order and not options.candidates and segment.backend == "inverted":
             recheck = partial(_push_bounds, start, *top)
         else:
-            recheck = partial(embedding.recheck, queries, rows, segment.measures, start, top)
+            recheck = partial(embedding.recheck, rows, segment.measures, start, top)
         segment.searcher.search(rows, allowed, start, top, recheck, options.effort)
 
 
@@ -144,10 +144,8 @@ def _wasserstein(
 
     stages = []
     for query, size in enumerate(topk.finish(*seeds).tolist()):
-        probe, counts = (
-            ground.probe(batch.measures.span(query, query + 1), order),
-            np.zeros(len(ground.stages), np.int64),
-        )
+        probe = ground.probe(batch.measures.span(query, query + 1), order)
+        counts = np.zeros(len(ground.stages), np.int64)
         own, heap = seeds[1][query, :size], (top[0][query], top[1][query])
         settle_seeds(probe, pools, own, heap, counts)
         if options.candidates is None:

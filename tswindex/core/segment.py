@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .embedding.embedding import Embedding
-from .errors import StorageError, reading
-from .lazy import lazy
-from .measures import Array, Measures, offsets_of
+from ..embedding.embedding import Embedding
+from ..errors import StorageError, reading
+from ..lazy import lazy
+from ..measures import Array, Measures, offsets_of
+from ..search.backends import searcher_type
+from ..search.searcher import Searcher
+from ..search.twins import Twins
+from ..spaces.space import Space, Support
+from ..storage import Bundle
 from .records import Id, Records, from_json, to_json
-from .search.backends import searcher_type
-from .search.searcher import Searcher
-from .search.twins import Twins
-from .spaces.space import Space, Support
-from .storage import Bundle
 
 
 @dataclass(eq=False)
@@ -99,12 +99,12 @@ class Segment:
         with reading("the metadata of a segment"):
             texts, offsets = self.items["metadata"], self.items["metadata_offsets"]
             self._check_offsets(offsets, len(texts))
-            return texts, offsets
+            return texts.data, offsets.data
 
     def encoded_metadata(self, items: list[int]) -> list[bytes]:
         if self._metadata is None:
             return [b""] * len(items)
-        texts, offsets = map(memoryview, self._metadata)
+        texts, offsets = self._metadata
         return [texts[offsets[item] : offsets[item + 1]].tobytes() for item in items]
 
     def metadata(self, items: list[int]) -> list[Any]:

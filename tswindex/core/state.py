@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .embedding.embedding import Embedding
-from .measures import Measures
+from ..embedding.embedding import Embedding
+from ..measures import Measures
+from ..search.backends import PLAIN
+from ..spaces.space import Space, Support
+from ..trees.family import Family
 from .records import Id, checked_ids
-from .search.backends import PLAIN
 from .segment import Run, Segment
-from .spaces.space import Space, Support
-from .trees.family import Family
 
 DRIFT = 10
 """A refit is advised once this many items were added for each that the trees were grown for."""

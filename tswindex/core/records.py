@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .measures import Measures
+from ..measures import Measures
 
 Id = int | str
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from . import topk
-from .embedding.embedding import Embedding
-from .measures import Array, Measures
-from .rows import Rows
-from .search.blocks import in_blocks, stacked
-from .search.pairs import l1_matrix
-from .spaces.space import Batch, Space, Support
+from .. import topk
+from ..embedding.embedding import Embedding
+from ..measures import Array, Measures
+from ..rows import Rows
+from ..search.blocks import in_blocks, stacked
+from ..search.pairs import l1_matrix
+from ..spaces.space import Batch, Space, Support
+from ..threads import spread
+from ..transport.ground import Ground, Pool
+from ..transport.search import settle_seeds
 from .state import State
-from .threads import spread
-from .transport.ground import Ground, Pool
-from .transport.search import settle_seeds
 
 MAX_DISTANCES = 2_500_000_000
 """The most entries in a matrix: 50,000 items squared, or 20 GB."""

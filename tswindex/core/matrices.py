@@ -4,13 +4,14 @@ from typing import Any
 
 from scipy.sparse import csr_array, vstack
 
+from ..threads import spread
 from .intake import Piece, pieces
 from .state import State
-from .threads import spread
 
 
 def embedded(state: State, items: Any) -> csr_array:
-    embedding, groups = state.grown(), set()
+    embedding = state.grown()
+    groups: set[int] = set()
 
     def embed(piece: Piece) -> csr_array:
         batch = piece.read(state.space, state.support)
