@@ -16,9 +16,9 @@ WORKER_BYTES = 32e9
 """What the sizing table lets a worker of 64 GB hold."""
 
 SETS = {
-    "Short documents": (corpora.default_space, partial(large_sets.documents, "wordnet"), 300_000, 2000, 200),
-    "Long documents": (corpora.default_space, partial(large_sets.documents, "20news"), 40_000, 600, 24),
-    "Diagrams": (tw.Diagrams, large_sets.diagrams, 150_000, 2000, 400),
+    "Short documents": (corpora.default_space, partial(large_sets.documents, "wordnet"), 10**6, 2000, 200),
+    "Long documents": (corpora.default_space, partial(large_sets.documents, "20news"), 200_000, 600, 24),
+    "Diagrams": (tw.Diagrams, large_sets.diagrams, 10**6, 2000, 200),
 }
 """The space, the stream of items, and how many items, TSW queries and exact queries there are."""
 

@@ -22,7 +22,7 @@ class Ledger:
         """Take what `bundles` gave. Nothing is read until it is needed."""
         self._chunks, self._size = list(chunks), sum(map(_length, chunks))
         self._pending: list[Array] = []
-        """The rows after the chunks, unless only `_array` has them."""
+        """The rows after the chunks, until `_array` has them. Read this first: any thread may set both."""
         self._array: Array | None = None
         self._bundles: list[Bundle] | None = None
         self._spare: list[Array] = []
@@ -40,19 +40,20 @@ class Ledger:
 
     @property
     def array(self) -> Array:
+        pending = self._pending
         if self._array is None:
-            self._array = self._joined(self._chunks)
+            self._array, self._pending = _joined(self._chunks, pending), []
         return self._array
 
     def append(self, rows: Array) -> "Ledger":
         """With further `rows` of the same dtype, which must not change afterwards."""
         if len(rows) == 0:
             return self
-        saved = self._bundles
+        saved, pending = self._bundles, self._pending
         grown = Ledger(saved or self._chunks)
         grown._size = size = len(self) + len(rows)
-        if self._array is None and len(self._pending) < _PENDING:
-            grown._pending = [*(() if saved else self._pending), np.ascontiguousarray(rows)]
+        if self._array is None and len(pending) < _PENDING:
+            grown._pending = [*(() if saved else pending), np.ascontiguousarray(rows)]
             return grown
         old = self.array
         try:
@@ -69,19 +70,21 @@ class Ledger:
     def bundles(self) -> list[Bundle]:
         """The chunks that it already had, but for small ones at the end, and then one with all other rows."""
         if self._bundles is None:
-            kept = self._chunks.copy()
+            kept, pending = self._chunks.copy(), self._pending
             rest = self._size - sum(map(_length, kept))
             while kept and rest * _RATIO > _length(kept[-1]):
                 rest += _length(kept.pop())
             if rest:
-                rows = self._joined(self._chunks[len(kept) :]) if self._array is None else self._array[-rest:]
+                later = self._chunks[len(kept) :]
+                rows = _joined(later, pending) if self._array is None else self._array[-rest:]
                 kept.append(Bundle({"rows": rows}))
             self._bundles = kept
         return self._bundles
 
-    def _joined(self, chunks: Sequence[Bundle]) -> Array:
-        arrays = [*(chunk["rows"] for chunk in chunks), *self._pending]
-        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+def _joined(chunks: Sequence[Bundle], pending: list[Array]) -> Array:
+    arrays = [*(chunk["rows"] for chunk in chunks), *pending]
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _length(chunk: Bundle) -> int:
