@@ -18,6 +18,9 @@ _STREAMS = 8
 _FAR = 1e37
 """Beyond any row that is allowed."""
 
+_BARRED = -(2**31)
+"""Where the sum of a row that is not allowed starts. Sums are at most 2³⁰, so it stays negative."""
+
 Arrays = tuple[Array, ...]
 
 
@@ -28,25 +31,23 @@ def scan(index: Arrays, step: float, width: int, rows: Arrays, allowed: Array, n
     count, k = len(allowed), min(nearest.shape[1], len(allowed))
     firsts, spans = np.empty(len(nearest) + 1, np.int64), np.empty(3 * len(rows[1]), np.int64)
     items, bounds = np.empty(len(nearest) * count, np.int64), np.empty(len(nearest) * count)
-    shared, lower = np.empty(MOST + 1 + BLOCK, np.int32), np.empty(len(norms), np.float32)
+    shared = np.empty(MOST + 1 + BLOCK, np.int32)
+    lower = shared.view(np.float32)  # bounds replace the sums in place, which keeps them in the cache
     crowded, caps = np.empty(len(strides), np.int64), np.empty(len(strides), np.uint8)
     blocks, minima = np.empty(len(norms) // BLOCK, np.int64), np.empty(len(norms) // BLOCK)
     sums, ceilings = np.empty(len(norms), np.uint16), np.empty(k)
-    for row in range(len(norms)):
-        shared[row] = 0
-    for row in range(count, len(norms)):
-        lower[row] = np.inf
     firsts[0] = 0
     for query in range(len(nearest)):
         norm, spread, reach, size, lists = _plan(index, step, width, rows, query, spans, crowded, caps)
-        _share(postings, spans, lists, shared)
         for row in range(count):
-            bound = norms[row] + np.float32(norm) - np.float32(2) * np.float32(shared[row])
-            lower[row], shared[row] = bound if allowed[row] else np.float32(np.inf), 0
+            shared[row] = 0 if allowed[row] else _BARRED
+        for row in range(count, len(norms)):
+            shared[row] = _BARRED
+        _share(postings, spans, lists, shared)
         for place in range(k):
             ceilings[place] = _FAR
         for block in range(len(minima)):
-            minima[block] = simd.least(simd.load(lower, block * BLOCK, 64))
+            minima[block] = _bound(norms, norm, shared, lower, block * BLOCK)
             _keep_if_less(ceilings, minima[block])
         likeliest = ceilings[0]
 
@@ -133,6 +134,19 @@ def _share(postings: Array, spans: Array, count: int, shared: Array) -> None:
         for place in range(np.uint64(spans[3 * span]), np.uint64(spans[3 * span + 1])):
             posting = postings[place]
             shared[posting & np.uint32(MOST)] += min(np.int64(posting >> 16), steps)
+
+
+@borrowing
+def _bound(norms: Array, norm: float, shared: Array, lower: Array, first: int) -> float:
+    """Write ‖q‖ + ‖x‖ − 2 `shared` for one block, or infinity for a barred row, and give the least."""
+    own, zero, vast = simd.splat(np.float32(norm)), simd.splat(np.float32(0)), simd.splat(np.float32(3e38))
+    least = simd.splat(np.float32(np.inf))
+    for at in range(first, first + BLOCK, 16):
+        sums = simd.convert(simd.load(shared, at), np.float32)
+        bounds = simd.load(norms, at) + own - (sums + sums) - simd.minimum(sums, zero) * vast
+        simd.store(lower, at, bounds)
+        least = simd.minimum(least, bounds)
+    return simd.least(least)
 
 
 @borrowing
