@@ -19,7 +19,7 @@ def measure(corpus):
         return taken, recall(found[1:], truth)
 
     own = {"TSW": timed(lambda query: ours.index.query(query, K).ids, corpus.queries)}
-    for name, options in {"best of TSW's 40": {"candidates": 40}, "exact": {}}.items():
+    for name, options in {"40\ncandidates": {"candidates": 40}, "exact": {}}.items():
         taken, hits = ours.warm(**options)
         own[name] = taken, recall([found.ids for found in hits], truth)
     theirs = {"gensim": (gensim_seconds(corpus), 1.0)}
@@ -44,7 +44,7 @@ def draw(own, theirs, size):
     axes.set(xscale="log", xlabel="Time a query, one thread", ylabel="Share of the true 10 nearest")
     axes.set_title(f"Word Mover's Distance among {size:,} newsgroup posts")
     axes.xaxis.set_major_formatter(lambda value, _: harness.duration(value))
-    axes.margins(0.08, 0.15)
+    axes.margins(0.08, 0.22)
     axes.legend(loc="lower right")
     axes.grid(alpha=0.3)
     figure.savefig(PLOT)
