@@ -125,8 +125,6 @@ def test_numbers_out_of_range_never_crash_though_their_checksums_hold(kind, tmp_
     while status := forks.run(attempt, log.read_text().count("\n")):
         log.write_text(f"{log.read_text()}ended with {status}")
     faults = [line for line in log.read_text().splitlines() if line and not line.endswith("\t")]
-    if kind[2] == "single-linkage" and faults and all("\tValueError" in fault for fault in faults):
-        pytest.xfail("unsound stored points are refused by a ValueError, not a StorageError")
     assert faults == []
 
 
@@ -146,7 +144,6 @@ def test_deleted_items_leave_the_disk_at_compaction(backend, tmp_path, rng):
     index = tw.Index.load(tmp_path)
     index.delete(index.ids[30:])
     index.compact()
-    index.refit()  # trees may keep coordinates of the points that they were grown on
     index.save(tmp_path)
     after = bytes_on_disk(tmp_path)
     assert not any(trace in after for trace in traces) and len(after) < len(before) / 2

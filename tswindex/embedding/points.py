@@ -55,7 +55,9 @@ class _PointEmbedding(Embedding):
         if box.shape != (2, axes) or not np.isfinite(box).all():
             raise ValueError(f"the box of the trees is not two finite corners in {axes} dimensions")
         guard = ChainEmbedding(parts["chains"][0], axes, cls.layers)
-        return cls(_growing(family).forest(parts["forest"][0]), box, guard, parts)
+        forest = _growing(family).forest(parts["forest"][0])
+        forest.place(box)  # refuses trees of another dimension
+        return cls(forest, box, guard, parts)
 
     @abstractmethod
     def rows(self, measures: Measures) -> SparseRows: ...

@@ -35,6 +35,7 @@ class LinkageForest(Forest):
             raise ValueError(
                 f"a dendrogram of {len(self.tree)} nodes has points of shape {self.points.shape}"
             )
+        _check_size(self.points)
 
     def arrays(self) -> dict[str, Array]:
         return {"parent": self.tree.parent, "length": self.tree.length, "points": self.points}
