@@ -19,7 +19,7 @@ def measure(corpus):
         return taken, recall(found[1:], truth)
 
     own = {"TSW": timed(lambda query: ours.index.query(query, K).ids, corpus.queries)}
-    for name, options in {"40\ncandidates": {"candidates": 40}, "exact": {}}.items():
+    for name, options in {"best of 40": {"candidates": 40}, "exact": {}}.items():
         taken, hits = ours.warm(**options)
         own[name] = taken, recall([found.ids for found in hits], truth)
     theirs = {"gensim": (gensim_seconds(corpus), 1.0)}
@@ -40,11 +40,12 @@ def draw(own, theirs, size):
     for label, points, colour in ("tswindex", own, "tab:blue"), ("peers", theirs, "tab:gray"):
         axes.scatter(*zip(*points.values(), strict=True), color=colour, label=label)
         for name, point in points.items():
-            axes.annotate(name, point, xytext=(0, 7), textcoords="offset points", ha="center", color=colour)
+            side = "right" if name.startswith("best") else "center"
+            axes.annotate(name, point, xytext=(0, 7), textcoords="offset points", ha=side, color=colour)
     axes.set(xscale="log", xlabel="Time a query, one thread", ylabel="Share of the true 10 nearest")
     axes.set_title(f"Word Mover's Distance among {size:,} newsgroup posts")
     axes.xaxis.set_major_formatter(lambda value, _: harness.duration(value))
-    axes.margins(0.08, 0.22)
+    axes.margins(0.08, 0.15)
     axes.legend(loc="lower right")
     axes.grid(alpha=0.3)
     figure.savefig(PLOT)

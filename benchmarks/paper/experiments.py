@@ -145,6 +145,7 @@ def _show(results):
             style = {"fmt": "osD^v<>"[names.index(name)], "color": f"C{names.index(name)}", "capsize": 2}
             legend[name] = ax.errorbar(seconds, 100 * scores.mean(), 100 * scores.std(), **style)
         ax.set(title=title, xscale="log", xlabel="seconds for the matrix", ylabel="accuracy (%)")
+        ax.set_xlim(ax.get_xlim()[0] / 3, ax.get_xlim()[1] * 3)  # so that a power of ten is in view
         ax.tick_params(which="minor", labelbottom=False)
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, fontsize=8)
     return figure
