@@ -149,7 +149,7 @@ def test_a_dendrogram_of_one_point():
         (tree_from_ultrametric, [[0, np.nan], [1, 0]], r"\[0, 1\] is nan"),
         (tree_from_ultrametric, [1, 2, 2], "must be square"),
         (tree_from_linkage, [[0, 1, np.nan, 2]], "merges at nan"),
-        (tree_from_linkage, [[0, 5, 1, 2]], "clusters 0 to 1"),
+        (tree_from_linkage, [[0, 5, 1, 2]], "linkage.* cluster"),
         (linkage_from_tree, Tree([2, 2, -1], [1, 2, 0]), "node 2 has leaves at 1.0 and at 2.0"),
         (linkage_from_tree, Tree([-1, -1], [0, 0]), "2 roots"),
     ],

@@ -53,4 +53,4 @@ def _suspects(measures: Measures) -> Array:
             keys = (keys ^ keys >> np.uint64(29)) * _MIX + values.astype(np.float64).view(np.uint64)
     ordered = np.sort(keys)
     crowded = ordered[_CROWD - 1 :][ordered[_CROWD - 1 :] == ordered[: 1 - _CROWD]]
-    return np.flatnonzero(np.isin(keys, crowded) if len(crowded) else crowded)
+    return np.flatnonzero(np.isin(keys, crowded, kind="sort") if len(crowded) else crowded)
