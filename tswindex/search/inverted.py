@@ -66,8 +66,8 @@ class InvertedSearcher(Searcher):
         _fill(stored, own.width, step, lists, strides, bytes_, peaks, starts[:-1].copy(), postings)
         padded = np.full(_padded(count), np.inf, np.float32)
         padded[:count] = np.minimum(norms, 1e30 * step) / step
-        arrays = keys.astype(np.int32), starts, peaks, postings, bytes_, strides, padded
-        scalars = {"step": np.array([step]), "width": np.array([own.width])}
+        arrays: tuple[Array, ...] = keys.astype(np.int32), starts, peaks, postings, bytes_, strides, padded
+        scalars: dict[str, Array] = {"step": np.array([step]), "width": np.array([own.width])}
         return dict(zip(_TYPES, arrays, strict=True)) | scalars
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
