@@ -68,7 +68,7 @@ class Corpus:
         documents = [(self.space.tokens(text), label) for text, label in labelled_texts(name)]
         stored, queries = harness.held_out([d for d in documents if 3 <= len(set(d[0])) <= 500], count)
         self.stored, self.labels = map(list, zip(*stored, strict=True))
-        self.queries, self.query_labels = map(list, zip(*queries, strict=True))
+        self.queries = [tokens for tokens, _ in queries]
 
     @cached_property
     def bags(self):

@@ -15,6 +15,7 @@ import numpy as np
 import tswindex as tw
 
 from . import diagram_sets, harness, large_sets
+from .transport_peers import diagram_peers
 
 K, CANDIDATES = 10, 100
 SETS = {  # the title, the queries of a split, the splits, the target recall
@@ -52,11 +53,11 @@ def true_ranks(index, queries):
 def gudhi_error(index, queries):
     """The greatest relative difference from GUDHI, over the nearest item of a few queries."""
     try:
-        from gudhi.wasserstein import wasserstein_distance
-    except ImportError:
+        exact = diagram_peers(1)["GUDHI"]
+    except harness.Unavailable:
         return "skipped: no gudhi"
     errors = [
-        abs(wasserstein_distance(query, index[id], order=1, internal_p=2) - distance) / (distance or 1)
+        abs(exact(query, index[id]) - distance) / (distance or 1)
         for query in queries[:3]
         for hits in [index.query(query, 1, distance="wasserstein", candidates=K)]
         for id, distance in zip(hits.ids, hits.distances, strict=True)

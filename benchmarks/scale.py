@@ -26,6 +26,7 @@ import numpy as np
 import tswindex as tw
 
 from . import corpora, harness, large_sets, peers
+from .transport_peers import diagram_peers
 
 K, QUERIES, EXACT_QUERIES = 10, 100, 20
 PAIRS = 2_000
@@ -116,15 +117,9 @@ def gensim(size):
 
 
 def hera_or_gudhi(size):
-    try:
-        from gudhi import hera, wasserstein
-    except ImportError as error:
-        raise harness.Unavailable("gudhi") from error
+    distances = diagram_peers(1).values()
     items, queries = list(large_sets.diagrams(PAIRS)), queries_of("diagrams")
-    return min(
-        loop(partial(module.wasserstein_distance, order=1, internal_p=2), items, queries, size)
-        for module in (hera, wasserstein)
-    )
+    return min(loop(distance, items, queries, size) for distance in distances)
 
 
 PEERS = {

@@ -6,7 +6,7 @@ from searchers import as_rows, brute_force, build, distances, search, walks
 
 from tswindex.search import dense
 from tswindex.search.dense import DenseSearcher
-from tswindex.search.faiss import FlatSearcher
+from tswindex.search.flat import FlatSearcher
 
 
 @pytest.fixture(params=["kept rows", "codes alone", "faiss-flat"])

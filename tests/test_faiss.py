@@ -17,7 +17,8 @@ from tswindex import topk
 from tswindex.measures import offsets_of
 from tswindex.rows import SparseRows
 from tswindex.search.dense import DenseSearcher
-from tswindex.search.faiss import FlatSearcher, HnswSearcher, IvfSearcher
+from tswindex.search.faiss import HnswSearcher, IvfSearcher
+from tswindex.search.flat import FlatSearcher
 
 APPROXIMATE = [IvfSearcher, HnswSearcher]
 ALL = [DenseSearcher, FlatSearcher, *APPROXIMATE]
@@ -173,7 +174,8 @@ FORK = """
 import os, signal, sys
 import numpy as np
 from searchers import search, walks
-from tswindex.search.faiss import FlatSearcher, HnswSearcher, IvfSearcher
+from tswindex.search.faiss import HnswSearcher, IvfSearcher
+from tswindex.search.flat import FlatSearcher
 
 assert "faiss" not in sys.modules
 rows = walks(np.random.default_rng(0), 2000, 64)

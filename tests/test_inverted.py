@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from searchers import brute_force
 
 from tswindex import topk
 from tswindex.rows import DenseRows
@@ -22,15 +23,6 @@ def search(stored, queries, k, allowed=None, radius=np.inf):
     allowed = np.ones(len(stored), bool) if allowed is None else allowed
     InvertedSearcher(arrays, len(stored)).search(DenseRows(queries), allowed, 0, top, recheck, 1.0)
     return [row[:size].tolist() for row, size in zip(top[1], topk.finish(*top), strict=True)], len(rechecked)
-
-
-def brute_force(stored, queries, k, allowed=None, radius=np.inf):
-    hits = []
-    for row in queries:
-        distances = np.array([topk.rounded(d) for d in np.abs(stored - row).sum(axis=1)])
-        within = (distances <= radius) & (True if allowed is None else allowed)
-        hits.append([i for i in np.argsort(distances, kind="stable") if within[i]][:k])
-    return hits
 
 
 def sparse_rows(rng, count, width=400, signed=False):
@@ -75,7 +67,7 @@ def test_filter_and_radius(rng):
     radius = np.quantile(np.abs(stored - queries[0]).sum(axis=1), 0.2)
     for k in (3, 600):
         assert search(stored, queries, k, allowed, radius)[0] == brute_force(
-            stored, queries, k, allowed, radius
+            stored, queries, k, allowed=allowed, radius=radius
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .core.intake import pieces
-from .core.options import check_count as check_count
+from .core.options import check_count
 from .index import Index
 from .measures import Array
 from .report import GOAL, Effort, Report, Trial

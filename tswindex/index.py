@@ -21,8 +21,7 @@ from .core.state import State
 from .core.writer import Writer
 from .hits import Hits
 from .measures import Array
-from .registry import FAMILIES, check_choice, resolve
-from .search.backends import BACKENDS
+from .registry import BACKENDS, FAMILIES, NAMED_TREES, check_choice, resolve
 from .spaces.space import Space
 from .trees.family import Family
 
@@ -53,7 +52,7 @@ class Index:
     ) -> None:
         if not isinstance(space, Space):
             raise TypeError(f"space is {space!r}; it must be a space, such as Documents() or Diagrams()")
-        check_choice("backend", backend, ("auto", *BACKENDS))
+        check_choice("backend", backend, BACKENDS)
         if not isinstance(seed, int | np.integer) or seed < 0:
             raise ValueError(f"seed is {seed!r}; it must be a whole number >= 0")
         self._open(State(space, space.support({}, {}), _family(trees), backend, int(seed)), spill, {})
@@ -77,7 +76,7 @@ class Index:
     @property
     def trees(self) -> Family | None:
         """The family in use, or that was asked for."""
-        return self._state.family or self._state.trees
+        return self._state.known_family
 
     @property
     def backend(self) -> str:
@@ -226,8 +225,7 @@ class Index:
         """The distances from each of `a`, by default the stored items, to each of `b`, by default `a`."""
         from .core.pairwise import distance_matrix
 
-        order = order_of(distance, order)
-        return distance_matrix(self._state, a, b, distance=distance, order=order or 1.0, threads=threads)
+        return distance_matrix(self._state, a, b, order_of(distance, order), threads)
 
     def compare(self, queries: Any = None, **options: Any) -> "Report":
         """How well TSW ranks the true neighbours of `queries`, or of sampled items: see `compare.compare`."""
@@ -266,7 +264,7 @@ class Index:
 def _family(trees: Any) -> Family | None:
     if trees is None or isinstance(trees, Family):
         return trees
-    check_choice("trees", trees, [name for name in FAMILIES if name != "given"])
+    check_choice("trees", trees, NAMED_TREES)
     return resolve(FAMILIES[trees])()
 
 

@@ -1,4 +1,6 @@
-"""The ℓ1 distance between two dense rows."""
+"""The ℓ1 distance between two rows, dense or sparse."""
+
+import numpy as np
 
 from . import simd
 from .jit import borrowing
@@ -21,3 +23,26 @@ def apart(a: Array, b: Array) -> float:
     for at in range(shared & -16, max(len(a), len(b))):
         total += abs((a[at] if at < len(a) else 0.0) - (b[at] if at < len(b) else 0.0))
     return total
+
+
+@borrowing
+def drain(columns: Array, values: Array, row: Array, filled: Array) -> float:
+    """The distance from a sparse row to a dense `row` that is 0 outside `filled`, and all 0 afterwards."""
+    total = 0.0
+    for entry in range(len(columns)):
+        column = np.uint32(columns[entry])
+        total += abs(values[entry] - row[column])
+        row[column] = 0
+    for entry in range(len(filled)):
+        column = np.uint32(filled[entry])
+        total += abs(row[column])
+        row[column] = 0
+    return total
+
+
+@borrowing
+def sparsely_apart(columns: Array, values: Array, other_columns: Array, others: Array, zeros: Array) -> float:
+    """The distance between two sparse rows. `zeros` is as wide as both, and is left as it was."""
+    for entry in range(len(others)):
+        zeros[other_columns[entry]] = others[entry]
+    return drain(columns, values, zeros, other_columns)

@@ -1,4 +1,4 @@
-"""The spaces and tree families by name. Each is imported when it is asked for."""
+"""The spaces, tree families and back ends by name. Each is imported when it is asked for."""
 
 from importlib import import_module
 from typing import Any
@@ -19,6 +19,19 @@ FAMILIES = {
     "single-linkage": "trees.linkage.SingleLinkage",
     "given": "trees.given.GivenTree",
 }
+
+NAMED_TREES = [name for name in FAMILIES if name != "given"]
+"""The families that need no arguments, so that a name is enough to ask for one."""
+
+SEARCHERS = {
+    "inverted": "search.inverted.InvertedSearcher",
+    "dense": "search.dense.DenseSearcher",
+    "faiss-flat": "search.flat.FlatSearcher",
+    "faiss-ivf": "search.faiss.IvfSearcher",
+    "faiss-hnsw": "search.faiss.HnswSearcher",
+}
+
+BACKENDS = ("auto", *SEARCHERS)
 
 
 def resolve(path: str) -> Any:

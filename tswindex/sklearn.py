@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .core.intake import size_of
-from .core.pairwise import whole
+from .core.intake import size_of, whole
 from .errors import require
 from .index import Index
 from .kernel import kernel_matrix, quantile_t
@@ -75,13 +74,7 @@ class EmbeddingTransformer(_Transformer):
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        items, width = self._items(X), self._n_features_out - 1
-        rows = self.index_.embed(items)
-        if np.isinf(self.index_.pairwise([self.index_[0]], items[:1])).any():
-            raise ValueError(
-                "these diagrams and the training ones have different counts of infinite points;"
-                " drop or cap those points with Diagrams(infinite=...)"
-            )
+        rows, width = self.index_.embed(self._items(X)), self._n_features_out - 1
         unseen = abs(rows[:, width:]).sum(axis=1)[:, None]
         rows.resize(rows.shape[0], width)
         return hstack([rows, csr_array(unseen)], format="csr")

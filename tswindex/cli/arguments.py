@@ -6,11 +6,9 @@ from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalA
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from ..registry import FAMILIES, SPACES
+from ..registry import BACKENDS, NAMED_TREES, SPACES
 from .terminal import say
 
-_TREES = [name for name in FAMILIES if name != "given"]
-_BACKENDS = ("auto", "inverted", "dense", "faiss-flat", "faiss-ivf", "faiss-hnsw")
 _FORMATS = ("lines", "file", "table", "jsonl", "numpy")
 
 
@@ -62,7 +60,7 @@ def _build(parser: ArgumentParser) -> None:
     add("--infinite", type=_infinite, metavar="match|drop|CAP", help="diagrams: points that never die")
     add("--newick", metavar="FILE", help="phylogeny: the tree")
     add = _trees(parser)
-    add("--backend", choices=_BACKENDS, default="auto", help="how to search (default: auto, which is exact)")
+    add("--backend", choices=BACKENDS, default="auto", help="how to search (default: auto, which is exact)")
     add("--seed", type=int, default=0, help="the seed of the trees (default: 0)")
 
 
@@ -133,7 +131,7 @@ def _answers(parser: ArgumentParser, k: int | None) -> Callable[..., Any]:
 
 def _trees(parser: ArgumentParser) -> Callable[..., Any]:
     add = parser.add_argument_group("trees and search").add_argument
-    add("--trees", choices=_TREES, help="the family of trees (default: the best for the space)")
+    add("--trees", choices=NAMED_TREES, help="the family of trees (default: the best for the space)")
     add("--slices", type=_count, metavar="N", help="the number of trees of that family")
     return add
 

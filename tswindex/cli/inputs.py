@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
+from ..core.records import Id
 from ..errors import ItemError
 from ..formats.files import FormatError, numbered_lines, place
 from ..formats.items import read_records
 from ..formats.records import Layout, Record
-
-Id = int | str
 
 
 def records_of(paths: Iterable[str], space: str, options: Namespace, **overrides: Any) -> Iterator[Record]:

@@ -33,6 +33,12 @@ def size_of(items: Any) -> int:
     return items.shape[0] if hasattr(items, "shape") else len(items)
 
 
+def whole(space: Space, items: Any) -> Any:
+    """`items` as a batch that can be read more than once."""
+    batch = space.split(items)
+    return list(batch) if isinstance(batch, Iterator) else batch
+
+
 def pieces(space: Space, items: Any, size: int = PIECE) -> Iterator[Piece]:
     batch, start = space.split(items), 0
     while True:

@@ -73,6 +73,11 @@ def checked_radii(radius: Any, several: bool = True) -> Array:
     return radii.astype(np.float64)
 
 
+def check_radius_count(radii: Array | None, queries: int) -> None:
+    if radii is not None and radii.ndim and len(radii) != queries:
+        raise ValueError(f"there are {len(radii)} radii for {queries} queries")
+
+
 def check_count(setting: str, value: Any, least: int) -> None:
     if not (type(value) is int or isinstance(value, Integral)) or value is True or value < least:
         raise ValueError(f"{setting} is {value!r}; it must be a whole number >= {least}")

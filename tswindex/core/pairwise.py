@@ -1,6 +1,5 @@
 """Distance matrices, between any items or against the stored ones."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,11 @@ from ..measures import Array, Measures
 from ..rows import Rows
 from ..search.blocks import in_blocks, stacked
 from ..search.pairs import l1_matrix
-from ..spaces.space import Batch, Space, Support
+from ..spaces.space import Batch, Support
 from ..threads import spread
 from ..transport.ground import Ground, Pool
 from ..transport.search import settle_seeds
+from .intake import whole
 from .state import State
 
 MAX_DISTANCES = 2_500_000_000
@@ -27,10 +27,11 @@ _COSTS_A_BLOCK = 2_000_000
 """A block of exact solves weighs about this many pairs of points, so that Ctrl-C is heard."""
 
 
-def distance_matrix(
-    state: State, a: Any, b: Any, *, distance: str, order: float, threads: int | None
-) -> Array:
-    """The distances from the items `a`, or the stored ones if it is None, to `b`, or to themselves."""
+def distance_matrix(state: State, a: Any, b: Any, order: float | None, threads: int | None) -> Array:
+    """The distances from the items `a`, or the stored ones if it is None, to `b`, or to themselves.
+
+    `order` is None for TSW.
+    """
     space = state.space
     a, b = (None if items is None else whole(space, items) for items in (a, b))
     first, second, support = _read(state, a, b, state.support)
@@ -42,7 +43,7 @@ def distance_matrix(
         )
     if n * m == 0:
         return np.empty((n, m))
-    if distance == "tsw":
+    if order is None:
         return _tree_sliced(state.grown().covering(support.extra), first, second, threads)
     if a is None:  # exact search takes unseen words from queries only, so the stored items are its pool
         matrix = _wasserstein(space.ground(support), second, first, order, threads)
@@ -51,12 +52,6 @@ def distance_matrix(
         first, second, support = _read(state, a, b, space.support({}, {}))
         support = support.kept()
     return _wasserstein(space.ground(support), first, second, order, threads)
-
-
-def whole(space: Space, items: Any) -> Any:
-    """`items` as a batch that can be read more than once."""
-    batch = space.split(items)
-    return list(batch) if isinstance(batch, Iterator) else batch
 
 
 def _read(state: State, a: Any, b: Any, support: Support) -> tuple[Measures, Measures, Support]:

@@ -1,7 +1,7 @@
 """From checked queries to hits: TSW's nearest in each segment, then bounds and exact solves if asked."""
 
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, chain
 from typing import Any
@@ -17,13 +17,10 @@ from ..spaces.space import Batch
 from ..threads import spread, thread_count
 from ..topk import Top
 from ..transport.ground import Pool
-from ..transport.search import settle_rest, settle_seeds
-from .intake import Piece, pieces, size_of
-from .options import Options
+from ..transport.search import SPARE_SEEDS, settle_rest, settle_seeds
+from .intake import Piece, pieces, size_of, whole
+from .options import Options, check_radius_count
 from .state import State
-
-SPARE_SEEDS = 10
-"""An exact search takes its first threshold from this many more of TSW's nearest than it needs."""
 
 TSW_QUERIES, EXACT_QUERIES = 64, 8
 """The most queries that a thread takes at a time."""
@@ -55,11 +52,9 @@ def search_many(
     state: State, items: Any, options: Options, radii: Array | None, threads: int | None
 ) -> list[Hits]:
     """`search` in pieces, small enough to share among threads and to bound the memory of their heaps."""
-    items = state.space.split(items)
-    items = list(items) if isinstance(items, Iterator) else items
+    items = whole(state.space, items)
     count, workers = size_of(items), thread_count(threads)
-    if radii is not None and radii.ndim and len(radii) != count:
-        raise ValueError(f"there are {len(radii)} radii for {count} queries")
+    check_radius_count(radii, count)
     most = TSW_QUERIES if options.order is None else EXACT_QUERIES
     size = max(1, min(most, count // (4 * workers), 2**20 // (1 + (options.candidates or options.k))))
 

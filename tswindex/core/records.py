@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import ItemError
 from ..measures import Measures
 
 Id = int | str
@@ -63,6 +64,12 @@ def _checked_id(value: Any) -> Id:
     if isinstance(value, bool) or not isinstance(value, int | np.integer | str):
         raise TypeError(f"id {value!r} is a {type(value).__name__}; ids are whole numbers or strings")
     return str(value) if isinstance(value, str) else int(value)
+
+
+def repeated(position: int, name: Id, *, twice: bool) -> ItemError:
+    """The error for an id that comes `twice` in a batch, or else is already stored."""
+    fault = "comes twice in this batch" if twice else "is already in the index"
+    return ItemError(position, f"the id {name!r} {fault}", name)
 
 
 def many(values: Any, name: str) -> Iterable[Any]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class Segment:
     search: Bundle
     source: tuple[Space, Support] | None = None
     """What to check the points against, if they come from a file."""
+    summary: dict[str, Array] = field(default_factory=dict)
+    """Set by the first exact search to what its ground distance derives from the measures."""
 
     @classmethod
     def build(cls, records: Records, embedding: Embedding, backend: str) -> "Segment":
@@ -116,11 +118,6 @@ class Segment:
             raise StorageError(
                 f"the saved index is damaged, in the metadata of a segment: {error}"
             ) from error
-
-    @lazy
-    def summary(self) -> dict[str, Array]:
-        """Filled by the first exact search with what its ground distance derives from the measures."""
-        return {}
 
     def _check_offsets(self, offsets: Array, total: int) -> None:
         if not (

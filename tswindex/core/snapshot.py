@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import StorageError, reading
-from ..registry import FAMILIES, SPACES, resolve
-from ..search.backends import BACKENDS
+from ..registry import BACKENDS, FAMILIES, SPACES, resolve
 from ..storage import Bundle, Parts
 from ..trees.family import Family
 from .segment import Run, Segment
@@ -18,7 +17,7 @@ _COUNTERS = ("seed", "next_id", "fitted", "added")
 
 def take_apart(state: State) -> tuple[dict[str, Any], Parts]:
     settings, space_parts = state.space.save()
-    family = state.family or state.trees
+    family = state.known_family
     fields = vars(family) if family else {}
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     header = {
@@ -56,7 +55,7 @@ def put_together(header: Mapping[str, Any], parts: Parts) -> State:
         space = resolve(SPACES[header["space"]]).load(header["settings"], of("space"))
         support, family = space.support(header["traits"], of("support")), _family(header, parts)
         embedding = space.load_embedding(family, support, of("trees")) if header["grown"] else None
-        if header["backend"] not in ("auto", *BACKENDS) or (header["segments"] and embedding is None):
+        if header["backend"] not in BACKENDS or (header["segments"] and embedding is None):
             raise ValueError("the back end or the trees are missing")
         runs = []
         for about, items, search, deleted in zip(

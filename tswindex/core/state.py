@@ -39,6 +39,11 @@ class State:
     def __len__(self) -> int:
         return sum(run.size for run in self.runs)
 
+    @property
+    def known_family(self) -> Family | None:
+        """The family in use or, before there are trees, the one that was asked for."""
+        return self.family or self.trees
+
     def measures(self) -> Measures:
         """All the items."""
         if not self.runs:
@@ -61,7 +66,6 @@ class State:
         return self.embedding
 
     def info(self) -> dict[str, Any]:
-        family = self.family or self.trees
         return {
             "space": self.space.name,
             "items": len(self),
@@ -69,7 +73,7 @@ class State:
             "segments": len(self.runs),
             "backend": self.backend,
             "backends_in_use": sorted({run.segment.backend for run in self.runs} - {PLAIN}),
-            "trees": family and repr(family),
+            "trees": self.known_family and repr(self.known_family),
             "seed": self.seed,
             "trees_frozen": self.frozen,
             "items_when_fitted": self.fitted,

@@ -10,12 +10,11 @@ import numpy as np
 
 from .. import storage
 from ..embedding.embedding import Embedding
-from ..errors import ItemError
 from ..measures import Array, Measures
 from ..search.backends import PLAIN, choose
 from ..threads import spread
 from .intake import Piece
-from .records import Id, Records
+from .records import Id, Records, repeated
 from .segment import Run, Segment
 from .state import State
 
@@ -68,9 +67,8 @@ class Writer:
         built = self._segments(incoming)
         if replaced:
             replaced -= self._remove(replaced)
-            built = [
-                _without_first(run, replaced) for run in built
-            ]  # those that were merged into new segments
+            # The rest were merged into the new segments.
+            built = [_without_first(run, replaced) for run in built]
         self._set(runs=(*self.state.runs, *(run for run in built if run.size)))
         return ids
 
@@ -87,7 +85,7 @@ class Writer:
     def compact(self) -> None:
         state = self.state
         support, used = state.support.pruned(run.measures() for run in state.runs)
-        if used is not None and not used.all():
+        if used is not None:
             self._set(support=support, embedding=state.embedding and state.embedding.pruned(used), runs=())
             rows = used.cumsum(dtype=np.int32) - np.int32(1)
             self._append(_renumbered(run.records(), rows) for run in state.runs)
@@ -133,10 +131,10 @@ class Writer:
                 taken = {run.segment.ids[item] for run in before.runs for item in run.find(wanted).tolist()}
                 for position, name in compress(enumerate(piece.ids, piece.start), filled):
                     if name in seen:
-                        raise ItemError(position, f"the id {name!r} comes twice in this batch", name)
+                        raise repeated(position, name, twice=True)
                     if name in taken:
                         if replaced is None:
-                            raise ItemError(position, f"the id {name!r} is already in the index", name)
+                            raise repeated(position, name, twice=False)
                         replaced.add(name)
                     seen.add(name)
             last = max([name for name in ids if isinstance(name, int)], default=-1)

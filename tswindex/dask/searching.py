@@ -10,12 +10,13 @@ import numpy as np
 
 from ..core.intake import Piece, pieces, size_of
 from ..core.options import checked_options
-from ..core.queries import EXACT_QUERIES, SPARE_SEEDS
+from ..core.queries import EXACT_QUERIES
 from ..core.queries import search as search_state
 from ..core.records import Id
 from ..hits import Hits
 from ..measures import Array, offsets_of
 from ..threads import spread
+from ..transport.search import SPARE_SEEDS
 from .cluster import Shards
 from .sealing import sealed
 from .shard import Shard, worker_threads

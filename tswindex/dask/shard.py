@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import storage
 from ..core.intake import size_of
-from ..core.records import Id
+from ..core.records import Id, repeated
 from ..errors import ItemError, StorageError, reading, require
 from ..index import Index
 from ..lazy import lazy
@@ -145,8 +145,3 @@ class Shard:
 def worker_threads(threads: int | None = None) -> int:
     """`threads`, or for None as many as this worker has."""
     return require("distributed", "dask").get_worker().state.nthreads if threads is None else threads
-
-
-def repeated(position: int, name: Id, *, twice: bool) -> ItemError:
-    fault = "comes twice in this batch" if twice else "is already in the index"
-    return ItemError(position, f"the id {name!r} {fault}", name)

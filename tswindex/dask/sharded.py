@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.intake import size_of
-from ..core.options import checked_radii
+from ..core.options import check_radius_count, checked_radii
 from ..core.records import Id, checked_ids
 from ..errors import reading, require
 from ..formats.records import Layout
@@ -153,8 +153,7 @@ class ShardedIndex:
     ) -> list[Hits]:
         """As `Index.query_many`. Each shard uses `threads`, by default as many as its worker has."""
         items, radii = as_batch(items), None if radius is None else checked_radii(radius)
-        if radii is not None and radii.ndim and len(radii) != size_of(items):
-            raise ValueError(f"there are {len(radii)} radii for {size_of(items)} queries")
+        check_radius_count(radii, size_of(items))
         only = None if only is None else checked_ids(only)
         options = dict(k=k, distance=distance, order=order, candidates=candidates, only=only, effort=effort)
         return search(self._shards, Request(items, options, radii, threads))

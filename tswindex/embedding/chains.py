@@ -48,7 +48,7 @@ class ChainEmbedding(Embedding):
             and (layers > 1 or blocks[0, 2] + blocks[0, 1] * (nodes.shape[1] - 1) <= blocks[1, 2])
         ):
             raise ValueError("the arrays of the chains do not fit together")
-        self._bundle, self.count = bundle, int(blocks[:, 1].max())
+        self._bundle = bundle
         self.widest = int((blocks[:, 2] + blocks[:, 1] * (nodes.shape[1] - 1)).max())
         self._chains = maps, ramps, *searchable(nodes), blocks
 

@@ -14,9 +14,6 @@ class Embedding(ABC):
     It is immutable, and a measure's row does not depend on the batch that it comes in.
     """
 
-    count: int
-    """How many trees there are."""
-
     @abstractmethod
     def rows(self, measures: Measures) -> Rows:
         """φ of each measure."""

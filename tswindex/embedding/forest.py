@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import simd, topk
 from ..jit import borrowing, kernel
+from ..manhattan import drain
 from ..measures import Array, Measures
 from ..rows import SparseRows
 from ..trees.tree import Tree
@@ -24,7 +25,7 @@ def scratch(width: int) -> Arrays:
     return arrays
 
 
-def subtree_rows(tree: Tree, count: int, homes: Array, leaves: Array, measures: Measures) -> SparseRows:
+def subtree_rows(tree: Tree, homes: Array, leaves: Array, measures: Measures) -> SparseRows:
     """The rows of `measures` on placed points. Node v is column v, and point p's leaf `len(tree) + p`."""
     width = len(tree) + len(leaves)
     seats = tree.parent, tree.length, homes, leaves, homes, leaves
@@ -74,16 +75,9 @@ def recheck(
         for candidate in range(firsts[query], firsts[query + 1]):
             if bounds[candidate] > distances[0] * topk.SLACK:
                 continue
-            item, distance = items[candidate], 0.0
+            item, own = items[candidate], slice(starts[query], starts[query + 1])
             size = _spread(seats, scratch, points, weights, offsets[item], offsets[item + 1])
-            for entry in range(np.uint64(starts[query]), np.uint64(starts[query + 1])):
-                column = np.uint32(columns[entry])
-                distance += abs(values[entry] - mass[column])
-                mass[column] = 0
-            for step in range(size):
-                column = trail[step]
-                distance += abs(mass[column])
-                mass[column] = 0
+            distance = drain(columns[own], values[own], mass, trail[:size])
             topk.push(distances, positions, distance, start + item)
 
 

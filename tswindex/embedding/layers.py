@@ -1,4 +1,4 @@
-"""What every embedding of diagrams shares. `transport/diagrams.py` describes their layers."""
+"""What every embedding of diagrams shares. `transport/diagrams/ground.py` describes their layers."""
 
 import numpy as np
 

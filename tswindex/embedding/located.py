@@ -23,7 +23,7 @@ class LocatedEmbedding(Embedding):
     """The embedding on `chains` of the clouds `vectors[rows]`."""
 
     def __init__(self, chains: ChainEmbedding, vectors: Array) -> None:
-        self.count, self._chains, self._vectors = chains.count, chains, np.asarray(vectors, np.float64)
+        self._chains, self._vectors = chains, np.asarray(vectors, np.float64)
 
     @classmethod
     def grow(cls, family: Chains, vectors: Array, measures: Measures, rng: np.random.Generator) -> Self:

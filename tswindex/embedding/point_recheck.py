@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import topk
 from ..jit import borrowing
+from ..manhattan import sparsely_apart
 from ..measures import Array, Measures, offsets_of
 from ..rows import SparseRows
 from .forest import Arrays, scratch
@@ -66,13 +67,7 @@ def _push_pairs(
 ) -> None:  # fmt: skip
     """Push the ℓ1 distance between row `askers[i]` of `queries` and row `places[i]` of `items`."""
     for pair in range(len(askers)):
-        query, item, distance = askers[pair], places[pair], 0.0
-        for entry in range(items[0][item], items[0][item + 1]):
-            mass[items[1][entry]] = items[2][entry]
-        for entry in range(queries[0][query], queries[0][query + 1]):
-            distance += abs(queries[2][entry] - mass[queries[1][entry]])
-            mass[queries[1][entry]] = 0
-        for entry in range(items[0][item], items[0][item + 1]):
-            distance += abs(mass[items[1][entry]])
-            mass[items[1][entry]] = 0
+        query, item = askers[pair], places[pair]
+        a, b = slice(queries[0][query], queries[0][query + 1]), slice(items[0][item], items[0][item + 1])
+        distance = sparsely_apart(queries[1][a], queries[2][a], items[1][b], items[2][b], mass)
         topk.push(distances[query], positions[query], distance, at[pair])

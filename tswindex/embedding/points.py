@@ -44,7 +44,7 @@ class _PointEmbedding(Embedding):
     layers: ClassVar[int]
 
     def __init__(self, forest: Forest, box: Array, guard: ChainEmbedding, parts: Parts | None = None) -> None:
-        self.forest, self.box, self.guard, self.count = forest, box, guard, forest.count
+        self.forest, self.box, self.guard = forest, box, guard
         self._rechecker = Rechecker(keep=box.shape[1] >= _MANY_AXES)
         own = {"forest": [Bundle(forest.arrays())], "box": [Bundle({"box": box})], **guard.parts()}
         self._parts = {name: (parts or own)[name] for name in own}
@@ -75,7 +75,7 @@ class _PointEmbedding(Embedding):
         inside = points.clip(*self.box)
         homes, lengths = self.forest.place(inside)
         numbered = Measures(np.arange(len(points), dtype=np.int32), weights, offsets)
-        rows = subtree_rows(self.forest.tree, self.count, homes, lengths * leaves, numbered)
+        rows = subtree_rows(self.forest.tree, homes, lengths * leaves, numbered)
         return rows, (points - inside) / _mean_cosine(points.shape[1])
 
     def _with_guard(self, inside: SparseRows, outside: Measures) -> SparseRows:

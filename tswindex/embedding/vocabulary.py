@@ -19,7 +19,7 @@ class VocabularyEmbedding(Embedding):
     def __init__(
         self, forest: Forest, bundle: Bundle, homes: Ledger, leaves: Ledger, extra: Placement | None = None
     ) -> None:
-        self.count, self._forest, self._bundle = forest.count, forest, bundle
+        self._forest, self._bundle = forest, bundle
         self._homes, self._leaves, self._extra = homes, leaves, extra
         known = homes.array, leaves.array
         self._seats = forest.tree.parent, forest.tree.length, *known, *(extra or known)

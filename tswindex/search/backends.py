@@ -1,22 +1,14 @@
 """The back ends by name."""
 
-from collections.abc import Callable, Mapping
-from importlib import import_module
+from collections.abc import Mapping
 
 import numpy as np
 
 from ..measures import Array
+from ..registry import SEARCHERS, resolve
 from ..rows import DenseRows, Rows
 from ..topk import Top
-from .searcher import Recheck, Searcher
-
-BACKENDS = {
-    "inverted": ("inverted", "InvertedSearcher"),
-    "dense": ("dense", "DenseSearcher"),
-    "faiss-flat": ("faiss", "FlatSearcher"),
-    "faiss-ivf": ("faiss", "IvfSearcher"),
-    "faiss-hnsw": ("faiss", "HnswSearcher"),
-}
+from .searcher import Recheck, Searcher, Source
 
 PLAIN = "plain"
 """What a handful of rows gets under any back end."""
@@ -29,7 +21,7 @@ class PlainSearcher(Searcher):
     """No structure: every allowed row gets its exact distance."""
 
     @staticmethod
-    def build(count: int, rows: Callable[[int, int], Rows], points: float) -> dict[str, Array]:
+    def build(count: int, rows: Source, points: float) -> dict[str, Array]:
         return {}
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
@@ -44,10 +36,7 @@ class PlainSearcher(Searcher):
 
 
 def searcher_type(name: str) -> type[Searcher]:
-    if name == PLAIN:
-        return PlainSearcher
-    module, searcher = BACKENDS[name]
-    return getattr(import_module(f".{module}", __package__), searcher)
+    return PlainSearcher if name == PLAIN else resolve(SEARCHERS[name])
 
 
 def choose(backend: str, sample: Rows) -> tuple[str, int]:
@@ -55,7 +44,7 @@ def choose(backend: str, sample: Rows) -> tuple[str, int]:
     values = sample.width if isinstance(sample, DenseRows) else len(sample.values) / len(sample)
     if backend == "auto":
         backend = "dense" if values > _DENSE * sample.width else "inverted"
-    return backend, searcher_type(backend).capacity(sample.width if backend == "dense" else values)
+    return backend, searcher_type(backend).capacity(values)
 
 
 def is_exact(backend: str) -> bool:

@@ -11,9 +11,10 @@ from ..measures import Array
 from ..rows import Rows
 from ..topk import Top
 from . import codes
+from .blocks import stacked
 from .codes import BLOCK, COARSE
-from .fold import Fold, Source, check_range, pieces, stacked, stored
-from .searcher import Recheck, Searcher
+from .fold import Fold, check_range, pieces, stored
+from .searcher import Recheck, Searcher, Source
 
 _SMALL = 2**22
 """So many float64 values are always kept: in a small set, embedding the hits again is most of a query."""
@@ -55,7 +56,7 @@ class DenseSearcher(Searcher):
             "errors": errors,
             "fine": fine,
             "fine_errors": fine_errors + slacks[:count],
-            "rows": stacked(kept) if keep else np.empty((0, 0)),
+            "rows": stacked(kept).dense() if keep else np.empty((0, 0)),
         }
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:

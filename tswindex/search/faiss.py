@@ -18,10 +18,8 @@ from ..measures import Array, offsets_of
 from ..rows import Rows
 from ..topk import Top
 from .flat import FlatSearcher, library, serially, sketched
-from .fold import HUGE, ROUNDING, Fold, Source, check_range, stored
-from .searcher import Recheck
-
-__all__ = ["FlatSearcher", "HnswSearcher", "IvfSearcher"]
+from .fold import HUGE, ROUNDING, Fold, check_range, stored
+from .searcher import Recheck, Source
 
 _LINKS = 16
 """HNSW's M: a row has so many links on each upper level, and twice as many on the lowest."""

@@ -11,8 +11,8 @@ from ..measures import Array
 from ..rows import Rows
 from ..topk import Top
 from .dense import shifted
-from .fold import HUGE, Fold, Source, check_range, pieces, stored
-from .searcher import Recheck, Searcher
+from .fold import HUGE, Fold, check_range, pieces, stored
+from .searcher import Recheck, Searcher, Source
 
 
 @cache

@@ -3,7 +3,7 @@
 Each column is added to one of a few buckets, or subtracted from it, and |Σ ±(a − b)| ≤ Σ |a − b|.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,9 @@ import numpy as np
 from ..jit import inlined, kernel
 from ..measures import Array
 from ..rows import DenseRows, Rows
+from .blocks import stacked
 from .buckets import GROUPS, for_dense, for_sparse
-
-Source = Callable[[int, int], Rows]
-"""Computes a range of the rows."""
+from .searcher import Source
 
 HUGE = 2.0**50
 """Sketches are clamped to this, so that no float32 sum of their squares overflows."""
@@ -54,15 +53,6 @@ def pieces(count: int, rows: Source) -> Iterator[tuple[slice, Rows]]:
         yield slice(start, stop), rows(start, stop)
 
 
-def stacked(runs: list[Rows]) -> Array:
-    """One matrix of `runs`, the narrower ones padded with zeros."""
-    matrix, start = np.zeros((sum(map(len, runs)), max(run.width for run in runs))), 0
-    for run in runs:
-        matrix[start : start + len(run), : run.width] = run.dense()
-        start += len(run)
-    return matrix
-
-
 class Fold:
     """Gives each row a float32 sketch, and a slack of `ROUNDING` · ‖row − centre‖₁ / `unit`, so that
 
@@ -100,7 +90,7 @@ class Fold:
         size = least * (2 if points >= 32 else 1) if dense else _SPARSE
         size = min(size, max(1 << (width - 1).bit_length(), GROUPS))
         if dense:
-            matrix = stacked(runs)
+            matrix = stacked(runs).dense()
             buckets, signs = for_dense(matrix, size)
             centre = np.sort(matrix, axis=0)[len(matrix) // 2].copy()
             lengths = np.abs(matrix - centre).sum(axis=1)

@@ -6,7 +6,7 @@ has a byte for every row instead, which counts *strides* of several steps, and p
 255 strides. Its bytes are read only for the blocks of rows that they could still bring among the nearest.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..measures import Array, offsets_of
 from ..rows import Rows
 from ..topk import Top
 from .inverted_scan import BLOCK, BYTE, MOST, scan
-from .searcher import Recheck, Searcher
+from .searcher import Recheck, Searcher, Source
 
 CROWDED = 1 / 12
 """The share of the rows above which a list gets a byte for each."""
@@ -40,7 +40,7 @@ class InvertedSearcher(Searcher):
     """List i is for `keys[i]`: a column, plus `width` for its negative values. Crowded lists come first."""
 
     @staticmethod
-    def build(count: int, rows: Callable[[int, int], Rows], points: float) -> dict[str, Array]:
+    def build(count: int, rows: Source, points: float) -> dict[str, Array]:
         own = rows(0, count).sparse()
         stored = own.offsets, own.columns, own.values
         sizes, totals, norms, largest = _survey(*stored, own.width)

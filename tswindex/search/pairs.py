@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import inlined, kernel, summing
+from ..manhattan import sparsely_apart
 from ..measures import Array, offsets_of
 from ..rows import DenseRows, Rows, SparseRows
 from ..simd import aligned, load, minimum, splat, store
@@ -204,13 +205,5 @@ def _first_from(rows: Array, low: int, high: int, row: int) -> int:
 
 @kernel
 def _direct(a: _Side, i: int, b: _Side, j: int, zeros: Array) -> float:
-    total = 0.0
-    for entry in range(a.offsets[i], a.offsets[i + 1]):
-        zeros[a.columns[entry]] = a.values[entry]
-    for entry in range(b.offsets[j], b.offsets[j + 1]):
-        total += abs(zeros[b.columns[entry]] - b.values[entry])
-        zeros[b.columns[entry]] = 0.0
-    for entry in range(a.offsets[i], a.offsets[i + 1]):
-        total += zeros[a.columns[entry]]
-        zeros[a.columns[entry]] = 0.0
-    return total
+    ours, theirs = slice(a.offsets[i], a.offsets[i + 1]), slice(b.offsets[j], b.offsets[j + 1])
+    return sparsely_apart(b.columns[theirs], b.values[theirs], a.columns[ours], a.values[ours], zeros)

@@ -8,6 +8,9 @@ from ..measures import Array
 from ..rows import Rows
 from ..topk import Top
 
+Source = Callable[[int, int], Rows]
+"""Computes a range of the rows."""
+
 Recheck = Callable[[Array, Array, Array], None]
 """Takes `offsets`, `items` (int64) and lower `bounds` (float64): query q's start at `offsets[q]`.
 
@@ -27,7 +30,7 @@ class Searcher(ABC):
 
     @staticmethod
     @abstractmethod
-    def build(count: int, rows: Callable[[int, int], Rows], points: float) -> dict[str, Array]:
+    def build(count: int, rows: Source, points: float) -> dict[str, Array]:
         """The arrays of a structure. `rows(start, stop)` computes that range of the rows.
 
         `points`, the mean size of their measures, tells what an exact distance costs.

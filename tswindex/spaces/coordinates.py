@@ -44,9 +44,14 @@ def end_to_end(arrays: list[Array]) -> tuple[Array, Array]:
     return np.concatenate(arrays, out=np.empty((size, *arrays[0].shape[1:]))), offsets
 
 
+def holder(offsets: Array, row: int) -> int:
+    """The position of the item that holds `row`."""
+    return int(offsets.searchsorted(row, "right")) - 1
+
+
 def fault(offsets: Array, row: int, reason: Callable[[int], str]) -> ItemError:
     """The error for the item that holds `row`. `reason` takes the number of that row in the item."""
-    position = int(offsets.searchsorted(row, "right")) - 1
+    position = holder(offsets, row)
     return ItemError(position, reason(row - offsets[position]))
 
 

@@ -1,4 +1,4 @@
-"""From what GUDHI, Ripser and giotto-tda return to the rows that `transport/diagrams.py` describes."""
+"""From what GUDHI, Ripser and giotto-tda return to the rows of `transport/diagrams/ground.py`."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import ItemError, reading
 from ..lazy import lazy
-from ..measures import Array, Measures
+from ..measures import Array
 from ..storage import Bundle, Parts
 from ..transport.ground import Ground
 from . import tokens
@@ -122,9 +122,6 @@ class Documents(WeightedSpace):
         for start, values in given:
             masses[start : start + len(values)] = values
         return masses
-
-    def item(self, measure: Measures, support: Support) -> dict[str, float]:
-        return dict(zip(self.labels(measure.points, support), measure.weights.tolist(), strict=True))
 
     def labels(self, points: Array, support: Support) -> list[Any]:
         return cast(Vocabulary, support).words(points)

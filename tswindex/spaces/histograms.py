@@ -15,7 +15,7 @@ from ..transport.ground import Ground
 from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
-from .coordinates import LARGEST, default_chains, real_array
+from .coordinates import LARGEST, default_chains, holder, real_array
 from .space import Batch, Support
 from .weighted import WeightedSpace, tally
 
@@ -131,10 +131,8 @@ def weighted_rows(items: Any, size: int) -> tuple[Array, Array, Array]:
     rows, masses, counts = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
     rows, masses, offsets = rows.astype(np.int32), masses.astype(np.float64), offsets_of(counts)
     for entry in (~((masses >= 0) & (masses < np.inf))).nonzero()[0][:1]:
-        raise ItemError(
-            int(offsets.searchsorted(entry, "right")) - 1,
-            f"weights[{rows[entry]}] is {masses[entry]}; weights must be finite and >= 0",
-        )
+        reason = f"weights[{rows[entry]}] is {masses[entry]}; weights must be finite and >= 0"
+        raise ItemError(holder(offsets, entry), reason)
     return rows, masses, offsets
 
 

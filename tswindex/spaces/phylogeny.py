@@ -109,9 +109,6 @@ class Phylogeny(WeightedSpace):
             raise ItemError(0, f"the count of {taxon!r} is {counts[at]}; counts must be finite and >= 0")
         return rows, counts
 
-    def item(self, measure: Measures, support: Support) -> dict[str, float]:
-        return dict(zip(self.labels(measure.points, support), measure.weights.tolist(), strict=True))
-
     def labels(self, points: Array, support: Support) -> list[Any]:
         return [self.taxa[row] for row in points.tolist()]
 

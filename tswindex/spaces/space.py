@@ -35,7 +35,7 @@ class Support:
         return self
 
     def pruned(self, stored: Iterable[Measures]) -> "tuple[Support, Array | None]":
-        """This support without the words that no `stored` item uses, and a bool for each row: was it kept?"""
+        """This support without the words that no `stored` item uses, and which rows stay; None if all do."""
         return self, None
 
 

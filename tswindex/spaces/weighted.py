@@ -28,6 +28,10 @@ class WeightedSpace(Space):
     def vectors(self, support: Support) -> Array:
         """The stored rows, as the points that trees are grown on."""
 
+    def item(self, measure: Measures, support: Support) -> Any:
+        """The weight of each point, by its label."""
+        return dict(zip(self.labels(measure.points, support), measure.weights.tolist(), strict=True))
+
     def default_trees(self, measures: Measures, support: Support) -> Family:
         """A long item averages out the errors of one tree; a short one needs more trees to do so."""
         length = len(measures.weights) / len(measures)

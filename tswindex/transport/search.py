@@ -12,15 +12,15 @@ from .ground import Pool, Probe
 _POINTS_A_CALL = 20_000
 """Compiled code returns after settling about this many stored points, so that Ctrl-C is heard."""
 
-_SPARE = 10
-"""The first k seeds and this many more are settled in every pool, and set a limit for the others."""
+SPARE_SEEDS = 10
+"""An exact search takes its first limit from the first k seeds and this many more, settled in every pool."""
 
 
 def settle_seeds(
     probe: Probe, pools: Sequence[Pool], seeds: Array, top: tuple[Array, Array], counts: Array
 ) -> None:
     """Settle the items at positions `seeds`, which come likeliest first."""
-    head = len(top[0]) + _SPARE
+    head = len(top[0]) + SPARE_SEEDS
     for part in (seeds[:head], seeds[head:]) if len(seeds) > head else (seeds,):
         for pool in pools:
             items = part - pool.start

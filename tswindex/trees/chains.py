@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..measures import Array
-from .family import Family
+from .family import Family, check_setting
 
 _SAMPLE = 50_000
 """Nodes are placed by at most this many points."""
@@ -45,13 +45,9 @@ class Chains(Family):
     name = "chains"
 
     def __post_init__(self) -> None:
-        for setting, value, least in (
-            ("slices", self.slices, 1),
-            ("nodes", self.nodes, 2),
-            ("bands", self.bands, 0),
-        ):
-            if type(value) is not int or not least <= value <= 4096:
-                raise ValueError(f"{setting} is {value!r}; it must be a whole number from {least} to 4096")
+        check_setting("slices", self.slices)
+        check_setting("nodes", self.nodes, 2)
+        check_setting("bands", self.bands, 0)
         if not isinstance(self.fan, bool):
             raise ValueError(f"fan is {self.fan!r}; it must be True or False")
 

@@ -49,8 +49,8 @@ class Family(ABC):
 
     def __post_init__(self) -> None:
         for setting, value in vars(self).items():
-            if value is not None and (type(value) is not int or not 1 <= value <= 4096):
-                raise ValueError(f"{setting} is {value!r}; it must be a whole number from 1 to 4096")
+            if value is not None:
+                check_setting(setting, value)
 
 
 @dataclass(frozen=True)
@@ -62,3 +62,19 @@ class ForestFamily(Family):
     @abstractmethod
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
         """Grow trees on (N, d) `points`, N >= 1, with `weights` >= 0, and place all of those points."""
+
+
+def check_setting(setting: str, value: object, least: int = 1) -> None:
+    if type(value) is not int or not least <= value <= 4096:
+        raise ValueError(f"{setting} is {value!r}; it must be a whole number from {least} to 4096")
+
+
+def check_axes(points: Array, axes: int) -> None:
+    if points.ndim != 2 or points.shape[1] != axes:
+        raise ValueError(f"the points have shape {points.shape}; the trees were grown in {axes} dimensions")
+
+
+def checked_points(points: Array, axes: int) -> Array:
+    """`points` as kernels take them, if they have the dimension that the trees were grown in."""
+    check_axes(points, axes)
+    return np.ascontiguousarray(points, np.float64)

@@ -9,8 +9,7 @@ from ..lazy import lazy
 from ..measures import Array
 from .boruvka import link_by_boxes
 from .dendrogram import tree_from_line
-from .family import Forest, ForestFamily, Placement
-from .partition import checked_points
+from .family import Forest, ForestFamily, Placement, checked_points
 from .products import Sieve, link_by_products
 from .tree import Tree
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..jit import inlined, kernel
 from ..measures import Array
-from .family import Forest, ForestFamily, Placement
+from .family import Forest, ForestFamily, Placement, checked_points
 from .tree import Tree
 
 MAX_DEPTH = 48
@@ -119,13 +119,6 @@ class PartitionTrees(ForestFamily):
         }
         forest = PartitionForest({key: np.concatenate(parts) for key, parts in cells.items()} | cubes)
         return forest, forest.place(points)
-
-
-def checked_points(points: Array, axes: int) -> Array:
-    """`points` as kernels take them, if they have the dimension that the trees were grown in."""
-    if points.ndim != 2 or points.shape[1] != axes:
-        raise ValueError(f"the points have shape {points.shape}; the trees were grown in {axes} dimensions")
-    return np.ascontiguousarray(points, np.float64)
 
 
 def _bounding_cube(points: Array) -> tuple[Array, float]:

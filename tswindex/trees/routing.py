@@ -10,7 +10,7 @@ from ..lazy import lazy
 from ..measures import Array
 from ..threads import spread
 from .clustering import Nodes, Rule, grow_tree
-from .family import Forest, Placement
+from .family import Forest, Placement, check_axes
 from .tree import Tree
 
 Routes = tuple[Array, Array, Array, Array, Array, Array]
@@ -65,10 +65,7 @@ class ClusterForest(Forest):
 
     def place(self, points: Array) -> Placement:
         origin, routes = self._routes
-        if points.ndim != 2 or points.shape[1] != len(origin):
-            raise ValueError(
-                f"the points have shape {points.shape}; the trees were grown in {len(origin)} dimensions"
-            )
+        check_axes(points, len(origin))
         homes, leaves = np.empty((len(points), self.count), np.int32), np.zeros(len(points))
 
         def place_block(start: int) -> None:
