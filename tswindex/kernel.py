@@ -74,7 +74,7 @@ def fisher_ratios(kernel: ArrayLike, regularisation: float = 1e-3) -> Array:
 
 
 def _checked_positive(name: str, value: float) -> float:
-    if not isinstance(value, Real) or not 0 < value < np.inf:
+    if not isinstance(value, Real) or not 0 < as_float(value) < np.inf:
         raise ValueError(f"{name} is {value!r}; it must be a finite number > 0")
     return float(value)
 

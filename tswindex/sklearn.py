@@ -4,6 +4,7 @@
 `trees` and `seed` are those of `Index`. `n_jobs` counts threads: None and −1 both mean all cores.
 """
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -29,7 +30,7 @@ __all__ = ["EmbeddingTransformer", "KernelTransformer", "NeighborsTransformer", 
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        items = self._items(X)
+        items = list(X) if isinstance(X, Iterator) else X  # a pandas output takes its index from these
         return self.fit(items).transform(items)
 
     def _items(self, X: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..errors import ItemError
 from ..spaces.space import Batch, Space, Support
-from .records import Id, checked_ids, in_order, to_json
+from .records import Id, check_metadata, check_ordered, checked_ids, in_order, to_json
 
 PIECE = 2048
 """How many items are checked at a time."""
@@ -53,6 +53,8 @@ def pieces(space: Space, items: Any, size: int = PIECE) -> Iterator[Piece]:
 def labelled_pieces(space: Space, items: Any, ids: Any, metadata: Any) -> Iterator[Piece]:
     given = {"ids": ids, "metadata": metadata}
     streams = {name: iter(in_order(values, name)) for name, values in given.items() if values is not None}
+    if streams:
+        check_ordered(items, "items")
     total = 0
     for piece in pieces(space, items):
         taken = {name: list(islice(stream, piece.size)) for name, stream in streams.items()}
@@ -74,6 +76,7 @@ def _encoded(metadata: list[Any], piece: Piece) -> list[bytes]:
     texts: list[bytes] = []
     try:
         for value in metadata:
+            check_metadata(value)
             texts.append(to_json(value))
     except (TypeError, ValueError) as error:
         name = None if piece.ids is None else piece.ids[len(texts)]

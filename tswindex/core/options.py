@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..measures import Array
+from ..measures import Array, as_float
 from ..registry import check_choice
 from ..search.backends import is_exact
 from ..spaces.space import checked_order
@@ -39,7 +39,7 @@ def checked_options(
             raise ValueError(
                 f"effort applies only to an approximate back end, and {state.backend!r} is exact"
             )
-        if not isinstance(effort, int | float | np.number) or not 0 < effort < np.inf:
+        if not isinstance(effort, int | float | np.number) or not 0 < as_float(effort) < np.inf:
             raise ValueError(f"effort is {effort!r}; it must be a finite number above 0")
     if only is None:
         allowed, count = [run.alive for run in state.runs], len(state)

@@ -1,6 +1,7 @@
 """Measures with their ids and metadata, on their way into a segment."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -12,6 +13,11 @@ from ..errors import ItemError
 from ..measures import Measures
 
 Id = int | str
+
+MAX_DEPTH = 100
+"""The most levels of lists and mappings in an item's metadata."""
+
+_SCALARS = frozenset([str, int, float, bool, type(None)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +43,15 @@ class Records:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
+    if isinstance(value, np.generic | np.ndarray) and not _is_time(value):
         return value.tolist()
-    raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+    raise TypeError(f"{value!r:.80} is a {type(value).__name__}, which cannot be written as JSON")
+
+
+def _is_time(value: Any) -> bool:
+    """Whether numpy holds a date or a duration here, which `tolist` may turn into a bare number."""
+    dtype = value.dtype
+    return any(_is_time(value[name]) for name in dtype.names) if dtype.names else dtype.kind in "Mm"
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain)
@@ -50,18 +62,38 @@ def to_json(value: Any) -> bytes:
     return b"" if value is None else _ENCODER.encode(value).encode("utf-8", "surrogatepass")
 
 
+def check_metadata(value: Any, depth: int = 0) -> None:
+    """Refuse what JSON would write but not give back: keys that become one string, and deep nesting."""
+    if isinstance(value, np.ndarray) and value.dtype.hasobject:
+        value = value.tolist()
+    if isinstance(value, dict):
+        if not {*map(type, value)} <= {str}:
+            keys = Counter(name for key in value for name in json.loads(to_json({key: 0})))
+            for name in (name for name, count in keys.items() if count > 1):
+                raise ValueError(f"{keys[name]} of its keys would be written as {name!r}")
+        value = value.values()
+    elif not isinstance(value, list | tuple):
+        return
+    if depth == MAX_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+    for inner in value:
+        if type(inner) not in _SCALARS:
+            check_metadata(inner, depth + 1)
+
+
 def from_json(texts: Sequence[bytes]) -> list[Any]:
     return json.loads(b"[" + b",".join([text or b"null" for text in texts]) + b"]")
 
 
 def checked_ids(ids: Iterable[Any]) -> list[Id]:
     """`ids` as plain ints and strings."""
-    found = ids.tolist() if isinstance(ids, np.ndarray) and ids.ndim else list(many(ids, "ids"))
+    plain = isinstance(ids, np.ndarray) and ids.ndim and not _is_time(ids)
+    found = ids.tolist() if plain else list(many(ids, "ids"))  # type: ignore[attr-defined]
     return found if {*map(type, found)} <= {int, str} else [_checked_id(value) for value in found]
 
 
 def _checked_id(value: Any) -> Id:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer | str):
+    if isinstance(value, bool | np.timedelta64) or not isinstance(value, int | np.integer | str):
         raise TypeError(f"id {value!r} is a {type(value).__name__}; ids are whole numbers or strings")
     return str(value) if isinstance(value, str) else int(value)
 
@@ -83,6 +115,11 @@ def many(values: Any, name: str) -> Iterable[Any]:
 
 def in_order(values: Any, name: str) -> Iterable[Any]:
     """`many` values that go with the items, one for each."""
-    if isinstance(values, set | frozenset):
-        raise TypeError(f"a set of {name} has no order to pair with the items; give a list")
+    check_ordered(values, name)
     return many(values, name)
+
+
+def check_ordered(values: Any, name: str) -> None:
+    """Items, ids and metadata are paired by position."""
+    if isinstance(values, set | frozenset):
+        raise TypeError(f"a set of {name} has no order in which to pair items, ids and metadata; give a list")

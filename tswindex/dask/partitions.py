@@ -12,7 +12,7 @@ from typing import Any
 from xxhash import xxh3_128
 
 from ..core.intake import size_of
-from ..core.records import Id, checked_ids, in_order, many
+from ..core.records import Id, check_ordered, checked_ids, in_order, many
 from ..errors import require
 from ..formats.files import FormatError
 from ..formats.items import read_records
@@ -32,6 +32,8 @@ class Partition:
 
     @classmethod
     def of(cls, items: Any, ids: Any, metadata: Any, places: Sequence[str] = ()) -> "Partition":
+        if ids is not None or metadata is not None:
+            check_ordered(items, "items")
         items = as_batch(items)
         ids = None if ids is None else checked_ids(in_order(ids, "ids"))
         metadata = None if metadata is None else list(in_order(metadata, "metadata"))
@@ -109,10 +111,11 @@ def _sliced(whole: Partition, start: int, stop: int) -> Iterator[Any]:
 
 def _lazy(values: Any) -> list[Any]:
     """The partitions of a Dask collection, or a list of delayed batches or futures; else none."""
-    if hasattr(values, "rechunk"):
-        return values.rechunk(dict.fromkeys(range(1, values.ndim), -1)).to_delayed().ravel().tolist()
-    if hasattr(values, "npartitions"):
-        return values.to_delayed()
+    if require("dask", "dask").is_dask_collection(values):
+        if hasattr(values, "rechunk"):
+            return values.rechunk(dict.fromkeys(range(1, values.ndim), -1)).to_delayed().ravel().tolist()
+        if hasattr(values, "npartitions"):  # optimising would fuse those of each column in its own way
+            return values.to_delayed(optimize_graph=False)
     kinds = require("dask.delayed", "dask").Delayed, require("distributed", "dask").Future
     if isinstance(values, kinds):
         return [values]

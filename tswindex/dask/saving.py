@@ -23,14 +23,14 @@ def save(
             if not all(map(storage.is_index, paths)):
                 raise StorageError(f"the client and all workers must share the folder {folder}")
         except BaseException:
-            storage.remove_folders(paths)
+            storage.remove(paths)
             raise
         names = {"shards": [path.name for path in paths]}
         storage.save(folder, {**header, **names}, {}, seen=seen, overwrite=overwrite)
         try:
             return Shards.made(shards.client, [partial(Shard.load, path) for path in paths], shards.homes())
         finally:
-            storage.remove_folders([path for path in storage.shard_folders(folder) if path not in paths])
+            storage.remove([path for path in storage.shard_folders(folder) if path not in paths])
 
 
 def load(client: Any, folder: Path, seen: dict[str, str]) -> tuple[Shards, dict[str, Any]]:

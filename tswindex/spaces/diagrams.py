@@ -11,7 +11,7 @@ from ..embedding.embedding import Embedding
 from ..embedding.layers import DIMENSIONS, KINDS, LAYERS
 from ..embedding.points import SignedEmbedding
 from ..errors import ItemError
-from ..measures import Array, Measures
+from ..measures import Array, Measures, as_float
 from ..storage import Parts
 from ..transport.diagrams import DiagramGround
 from ..trees.chains import Chains
@@ -52,7 +52,7 @@ class Diagrams(Space):
         if isinstance(infinite, str) and infinite in ("match", "drop"):
             self._cap: float = np.inf if infinite == "match" else np.nan
         elif (
-            isinstance(infinite, Real) and not isinstance(infinite, bool) and abs(float(infinite)) <= LARGEST
+            isinstance(infinite, Real) and not isinstance(infinite, bool) and abs(as_float(infinite)) <= LARGEST
         ):
             self._cap = infinite = float(infinite)
         else:

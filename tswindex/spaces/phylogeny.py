@@ -9,7 +9,7 @@ import numpy as np
 
 from ..embedding.embedding import Embedding
 from ..errors import ItemError
-from ..measures import Array, Measures, offsets_of
+from ..measures import Array, Measures, as_float, offsets_of
 from ..storage import Bundle, Parts
 from ..transport.paths import PathGround
 from ..trees.family import Family
@@ -100,7 +100,10 @@ class Phylogeny(WeightedSpace):
             at = next(at for at, count in enumerate(values) if not isinstance(count, Real))
             raise ItemError(0, f"the count of {taxa[at]!r} is {values[at]!r:.80}; counts must be numbers")
         rows = np.array([self._rows.get(str(taxon), -1) for taxon in taxa], np.int32)
-        counts = np.fromiter(values, np.float64, len(rows))
+        try:
+            counts = np.fromiter(values, np.float64, len(rows))
+        except OverflowError:
+            counts = np.array([as_float(count) for count in values])
         sound = (counts >= 0) & (counts < np.inf)
         for at in (~sound | ((rows < 0) & (counts > 0))).nonzero()[0][:1]:
             taxon = taxa[at]

@@ -11,6 +11,7 @@ from ..measures import Array
 from .sources import WordTable
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 
 _LONGEST_WORD = 64
 """Anything longer is data, not a word, and is not spelt."""
@@ -62,19 +63,29 @@ class PieceTable(WordTable):
 
 def default_table() -> WordTable:
     """The token table of `MODEL`. It is downloaded once; after that the network is not used."""
-    from safetensors import safe_open
+    from safetensors import SafetensorError, safe_open
 
-    pieces = Path(_fetch("vocab.txt")).read_text(encoding="utf-8").removesuffix("\n").split("\n")
-    with safe_open(_fetch("model.safetensors"), "numpy") as tensors:
-        return PieceTable.of(pieces, tensors.get_tensor("embeddings.word_embeddings.weight"))
+    vocabulary, model = _fetch("vocab.txt"), _fetch("model.safetensors")
+    try:
+        *pieces, rest = Path(vocabulary).read_text(encoding="utf-8").split("\n")
+        with safe_open(model, "numpy") as tensors:
+            vectors = tensors.get_tensor("embeddings.word_embeddings.weight")
+        if rest or len(pieces) != len(vectors):
+            raise ValueError(f"it has {len(pieces):,} words for {len(vectors):,} vectors")
+    except (SafetensorError, ValueError) as error:
+        raise OSError(
+            f"the cached copy of the default word vectors is damaged ({error}); "
+            f"delete {Path(model).parents[2]}, and they will be downloaded again"
+        ) from error
+    return PieceTable.of(pieces, vectors)
 
 
 def _fetch(name: str) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(MODEL, name)
+    cached = try_to_load_from_cache(MODEL, name, revision=REVISION)
     try:
-        return cached if isinstance(cached, str) else hf_hub_download(MODEL, name)
+        return cached if isinstance(cached, str) else hf_hub_download(MODEL, name, revision=REVISION)
     except Exception as error:  # the hub's errors, and those of its HTTP library, have no common base
         raise OSError(
             f"the default word vectors ({MODEL}, 90 MB) are not cached and could not be downloaded. "

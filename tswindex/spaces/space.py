@@ -10,7 +10,7 @@ import numpy as np
 
 from ..embedding.embedding import Embedding
 from ..errors import ItemError
-from ..measures import Array, Measures
+from ..measures import Array, Measures, as_float
 from ..storage import Parts
 from ..transport.ground import Ground
 from ..trees.family import Family
@@ -157,6 +157,6 @@ def check_batch(items: Any) -> None:
 
 
 def checked_order(order: Any) -> float:
-    if not isinstance(order, Real) or isinstance(order, bool) or not 1 <= float(order) < np.inf:
+    if not isinstance(order, Real) or isinstance(order, bool) or not 1 <= as_float(order) < np.inf:
         raise ValueError(f"order is {order!r}; it must be a finite number >= 1")
     return float(order)

@@ -1,7 +1,7 @@
 """Named arrays and a manifest, to and from disk."""
 
 from .bundle import Bundle, Parts
-from .folder import check_target, is_index, load, locked, remove_folders, save, shard_folders, spill, writing
+from .folder import check_target, is_index, load, locked, remove, save, shard_folders, spill, writing
 from .ledger import Ledger
 
 __all__ = [
@@ -12,7 +12,7 @@ __all__ = [
     "is_index",
     "load",
     "locked",
-    "remove_folders",
+    "remove",
     "save",
     "shard_folders",
     "spill",

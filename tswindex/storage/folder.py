@@ -3,6 +3,8 @@
 import os
 import re
 import threading
+import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -22,6 +24,9 @@ _SHARD = re.compile(r"shard-[0-9]+-[0-9a-f]{32}")
 _OURS = re.compile(rf"{_LOCK}|{_PARTIAL}.*|{_DATA.pattern}|{_SHARD.pattern}")
 """What a first save can leave behind if it is killed."""
 
+_PAUSES = [0.01 * 2**attempt for attempt in range(9)] if os.name == "nt" else []
+"""The seconds between attempts on a file that is in use."""
+
 _writers: set[tuple[int, int, Path]] = set()
 """The process, thread and folder of each lock that is held."""
 
@@ -31,7 +36,7 @@ def is_index(path: PathLike) -> bool:
     manifest = Path(path, _MANIFEST)
     if not manifest.is_file():
         return False
-    with manifest.open("rb") as file:
+    with _retried(open, manifest, "rb") as file:
         return file.read(len(MAGIC)) == MAGIC or any(map(_DATA.fullmatch, os.listdir(path)))
 
 
@@ -69,22 +74,19 @@ def save(
     files = {_data_file(folder, name): bundle for name, bundle in bundles.items()}
     with writing(folder, seen, overwrite):
         _stage(folder, files, text)
-        os.replace(folder / _PARTIAL, folder / _MANIFEST)
+        _retried(os.replace, folder / _PARTIAL, folder / _MANIFEST)
         seen[str(folder)] = revision(text)
         _sync(folder)
-        for file in list(folder.iterdir()):
-            if _DATA.fullmatch(file.name) and file not in files:
-                with suppress(OSError):  # the save has succeeded, and the next one will try again
-                    file.unlink()
+        remove([file for file in folder.iterdir() if _DATA.fullmatch(file.name) and file not in files])
         if "shards" not in header:  # it may have replaced a sharded index
-            remove_folders(shard_folders(folder))
+            remove(shard_folders(folder))
 
 
 def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str, list[Bundle]]]:
     """The header and parts that were saved. Every file is mapped now, so later saves cannot take it away."""
     folder = _index_folder(path)
     while True:
-        with (folder / _MANIFEST).open("rb") as file:
+        with _retried(open, folder / _MANIFEST, "rb") as file:
             text = file.read()
             manifest = Manifest.decode(text, folder / _MANIFEST)
             try:
@@ -114,11 +116,22 @@ def shard_folders(folder: Path) -> list[Path]:
     return [shard for shard in folder.iterdir() if _SHARD.fullmatch(shard.name)]
 
 
-def remove_folders(folders: list[Path]) -> None:
+def remove(paths: list[Path]) -> None:
+    """Remove files and folders that no manifest names. Windows keeps those that a process has mapped."""
     from shutil import rmtree
 
-    for folder in folders:
-        rmtree(folder, ignore_errors=True)
+    failures = []
+    for path in paths:
+        try:
+            rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        except OSError as error:
+            failures.append(error)
+    if failures:
+        warnings.warn(
+            f"{len(failures)} old files or folders, which may hold deleted items, could not be removed "
+            f"({failures[0]}). Save again once no process has them open",
+            stacklevel=4,
+        )
 
 
 def locked(path: PathLike) -> AbstractContextManager[None]:
@@ -168,7 +181,7 @@ def _stage(folder: Path, files: Mapping[Path, Bundle], manifest: bytes) -> None:
         for file, bundle in files.items():
             if not bundle.is_at(file):
                 _write(partial, bundle.write)
-                os.replace(partial, file)
+                _retried(os.replace, partial, file)
         _write(partial, lambda file: file.write(manifest))
         _sync(folder)
     except BaseException as error:
@@ -178,6 +191,15 @@ def _stage(folder: Path, files: Mapping[Path, Bundle], manifest: bytes) -> None:
         if isinstance(error, OSError) and error.errno and not error.filename:
             error.filename = str(folder)
         raise
+
+
+def _retried(action: Callable[..., Any], *arguments: Any) -> Any:
+    """Windows refuses to replace a file that a reader has open, and to open one that is being replaced."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return action(*arguments)
+        time.sleep(pause)
+    return action(*arguments)
 
 
 def _write(path: Path, fill: Callable[[BinaryIO], object]) -> None:

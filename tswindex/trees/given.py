@@ -126,7 +126,8 @@ class GivenTree(ForestFamily):
         return f"GivenTree({len(self.parent)} nodes, {len(self.nodes)} points)"
 
 
-_QUOTED_OR_FILLER = re.compile(r"'((?:[^']|'')*)'|\[[^\]]*\]|\s+(?=[(),:;\[])|(?<=[(),:;\]])\s+")
+_QUOTED_OR_FILLER = re.compile(r"'((?:[^']|'')*)'|\[[^\]]*\]?|(?<!\s)\s+(?=[(),:;\[])|(?<=[(),:;\]])\s+")
+"""No alternative fails at each position of a long run, which would take quadratic time."""
 
 
 def _parse(text: str) -> Any:
