@@ -65,6 +65,9 @@ class Machine:
     def compact(self):
         self.index.compact()
         assert self.index.info()["deleted"] == 0
+        (following,) = self.index.copy().insert(self.items(1))
+        assert following in (self.next_id, 10 ** len(str(self.next_id - 1)))
+        self.next_id = following
 
     def save(self):
         self.index.save(self.path)
@@ -94,6 +97,8 @@ class Machine:
             [self.insert] * 3 + [self.replace, self.delete] * 2 + [self.refit, self.revert] + steady
         )
         queries = self.items(2)
+        if action == self.compact and self.model:  # only distances between stored items stay
+            queries = [self.pick(list(self.model.values()))[0] for _ in queries]
         before = self.distances(queries, {})
         if self.index.info()["trees_frozen"]:
             steady += [self.insert, self.delete]

@@ -19,7 +19,7 @@ def sliced(forest, placement, a, b):
 def test_the_trees_join_the_centres_of_the_cells(axes, rng):
     points = rng.normal(size=(6, axes)).repeat(8, axis=0) + 0.03 * rng.normal(size=(48, axes))
     forest, placement = grow(points, rng, slices=3, depth=5)
-    assert forest.side == 2 * np.ptp(points, axis=0).max()
+    assert 1 <= forest.side / (2 * np.ptp(points, axis=0).max()) < 1.04
     assert np.allclose(placement.leaves, forest.side * np.sqrt(axes) / 2**6)
     for tree, corner in enumerate(forest.corners):
         nodes = placement.homes[:, tree]

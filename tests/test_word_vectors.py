@@ -19,7 +19,7 @@ def small_model(monkeypatch, tmp_path, rng):
     table = rng.normal(size=(len(PIECES), 300)).astype(np.float32)
     (tmp_path / "vocab.txt").write_text("\n".join(PIECES) + "\n")
     save_file({"embeddings.word_embeddings.weight": table}, tmp_path / "model.safetensors")
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda _, name: str(tmp_path / name))
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda _, name, revision: str(tmp_path / name))
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     return table
 
@@ -40,7 +40,7 @@ def test_a_saved_index_needs_no_model_and_a_new_one_says_what_to_do(small_model,
     index = tw.Index(tw.Documents())
     index.insert(["playing", "cafe"])
     index.save(tmp_path / "index")
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     hits = tw.Index.load(tmp_path / "index").query("cafes 🙂")
     assert hits.distances.tolist() == index.query("cafes 🙂").distances.tolist()
     with pytest.raises(OSError, match=r"not cached.*give your own vectors"):

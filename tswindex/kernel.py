@@ -5,7 +5,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .measures import Array
+from .measures import Array, as_float
 
 _SAMPLE = 250_000
 """A quantile is taken over at most this many distances."""

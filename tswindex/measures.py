@@ -33,6 +33,10 @@ class Measures:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def nbytes(self) -> int:
+        return self.points.nbytes + self.weights.nbytes
+
     def span(self, start: int, stop: int) -> "Measures":
         """Items `start` to `stop`, sharing memory with this batch."""
         offsets = self.offsets[start : stop + 1]
@@ -43,6 +47,10 @@ class Measures:
         """A copy of the chosen items."""
         offsets, entries = gather(self.offsets, items)
         return Measures(self.points.take(entries, axis=0), self.weights[entries], offsets)
+
+    def only(self, chosen: Any) -> "Measures":
+        """A copy with only the points where `chosen` is true. Items may be left empty."""
+        return Measures(self.points[chosen], self.weights[chosen], offsets_of(chosen)[self.offsets])
 
     @staticmethod
     def join(parts: Sequence["Measures"]) -> "Measures":

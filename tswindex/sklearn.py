@@ -20,7 +20,7 @@ if not TYPE_CHECKING:
     require("sklearn", "sklearn")
 
 from joblib import effective_n_jobs
-from scipy.sparse import csr_array, csr_matrix, hstack
+from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -59,26 +59,22 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
 
 class EmbeddingTransformer(_Transformer):
-    """Items to sparse rows, whose Manhattan distance from the row of any training item is TSW.
-
-    The last column takes whatever no training item has a column for, such as a new homology dimension.
-    """
+    """Items to sparse rows. The Manhattan distance between any two, training items or not, is their TSW."""
 
     def __init__(self, space: Any, *, trees: Any = None, seed: int = 0) -> None:
         self.space, self.trees, self.seed = space, trees, seed
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        items = self._items(X)
-        self._fit_index(items)
-        self._n_features_out = self.index_.embed(items).shape[1] + 1
+        self._fit_index(X)
+        state = self.index_._state
+        self._n_features_out = state.space.columns(state.grown(), state.support)
         return self
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        rows, width = self.index_.embed(self._items(X)), self._n_features_out - 1
-        unseen = abs(rows[:, width:]).sum(axis=1)[:, None]
-        rows.resize(rows.shape[0], width)
-        return hstack([rows, csr_array(unseen)], format="csr")
+        rows = self.index_.embed(self._items(X))
+        rows.resize(rows.shape[0], self._n_features_out)
+        return rows
 
 
 class KernelTransformer(_Transformer):

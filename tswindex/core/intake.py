@@ -1,15 +1,16 @@
 """A user's batch, with its ids and metadata, taken in pieces so that it may be a stream."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
 from typing import Any, NamedTuple
 
 from ..errors import ItemError
+from ..measures import Measure
 from ..spaces.space import Batch, Space, Support
 from .records import Id, check_metadata, check_ordered, checked_ids, in_order, to_json
 
-PIECE = 2048
-"""How many items are checked at a time."""
+PIECE, PIECE_VOLUME = 2048, 2**21
+"""So many items are checked at a time, or fewer once they have so many characters or numbers."""
 
 
 class Piece(NamedTuple):
@@ -39,15 +40,43 @@ def whole(space: Space, items: Any) -> Any:
     return list(batch) if isinstance(batch, Iterator) else batch
 
 
-def pieces(space: Space, items: Any, size: int = PIECE) -> Iterator[Piece]:
+def pieces(space: Space, items: Any, size: int = PIECE, metadata: Iterable[Any] = ()) -> Iterator[Piece]:
+    """At most `size` items at a time. Their `metadata` counts toward the volume of a piece."""
     batch, start = space.split(items), 0
-    while True:
-        part = list(islice(batch, size)) if isinstance(batch, Iterator) else batch[start : start + size]
-        if count := size_of(part):
-            yield Piece(start, part, count)
-        if count < size:
-            return
-        start += size
+    if len(getattr(batch, "shape", ())) > 1:
+        count = size_of(batch)
+        size = max(1, min(size, PIECE_VOLUME * count // (batch.size + 1)))
+        parts: Iterable[Any] = (batch[first : first + size] for first in range(0, count, size))
+    else:
+        parts = _lists(batch, size, iter(metadata))
+    for part in parts:
+        yield Piece(start, part, size_of(part))
+        start += size_of(part)
+
+
+def _lists(items: Iterable[Any], size: int, metadata: Iterator[Any]) -> Iterator[list[Any]]:
+    part, volume = [], 0
+    for item in items:
+        part.append(item)
+        volume += len(item) if type(item) is str else _volume(item)
+        if (value := next(metadata, None)) is not None:
+            volume += sum(map(_volume, value.values())) if type(value) is dict else _volume(value)
+        if len(part) == size or volume >= PIECE_VOLUME:
+            yield part
+            part, volume = [], 0
+    if part:
+        yield part
+
+
+def _volume(value: Any) -> int:
+    """About how many characters, numbers or tokens `value` has."""
+    if isinstance(value, list | tuple):
+        return len(value) * (len(value[0]) if value and isinstance(value[0], list | tuple | str) else 1)
+    if isinstance(value, str | dict):
+        return len(value)
+    if isinstance(value, Measure):
+        return _volume(value.points)
+    return size if type(size := getattr(value, "size", 1)) is int else 1
 
 
 def labelled_pieces(space: Space, items: Any, ids: Any, metadata: Any) -> Iterator[Piece]:
@@ -55,8 +84,10 @@ def labelled_pieces(space: Space, items: Any, ids: Any, metadata: Any) -> Iterat
     streams = {name: iter(in_order(values, name)) for name, values in given.items() if values is not None}
     if streams:
         check_ordered(items, "items")
-    total = 0
-    for piece in pieces(space, items):
+    total, ahead = 0, iter(())
+    if "metadata" in streams and not hasattr(items, "shape"):
+        streams["metadata"], ahead = tee(streams["metadata"])
+    for piece in pieces(space, items, metadata=ahead):
         taken = {name: list(islice(stream, piece.size)) for name, stream in streams.items()}
         for name, values in taken.items():
             if len(values) < piece.size:

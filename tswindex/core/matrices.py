@@ -17,7 +17,11 @@ def embedded(state: State, items: Any) -> csr_array:
         batch = piece.read(state.space, state.support)
         own = embedding.groups(batch.measures)
         groups.update([0][: piece.size] if own is None else own.tolist())
-        rows = embedding.covering(batch.support.extra).public_rows(batch.measures)
+        rows = embedding.covering(batch.support.extra).rows(batch.measures).sparse()
+        columns, count = state.space.extra_columns(batch.support)
+        known = rows.width - len(columns)
+        unseen = rows.columns >= known
+        rows.columns[unseen], rows.width = known + columns[rows.columns[unseen] - known], known + count
         offsets = rows.offsets.astype(rows.columns.dtype) if rows.offsets[-1] < 2**31 else rows.offsets
         block = csr_array((rows.values, rows.columns, offsets), shape=(len(rows), rows.width))
         block.sum_duplicates()

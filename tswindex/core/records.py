@@ -30,6 +30,10 @@ class Records:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def nbytes(self) -> int:
+        return self.measures.nbytes + sum(map(len, self.metadata))
+
     def span(self, start: int, stop: int) -> "Records":
         return Records(self.measures.span(start, stop), self.ids[start:stop], self.metadata[start:stop])
 

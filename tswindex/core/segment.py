@@ -67,6 +67,19 @@ class Segment:
                 self.source[0].check(measures, self.source[1])
             return measures
 
+    @property
+    def points(self) -> int:
+        """How many it holds, without reading them."""
+        with reading("the items of a segment"):
+            return self.items.shape("weights")[0]
+
+    def points_in(self, items: Array) -> int:
+        if not len(items):
+            return 0
+        with reading("the items of a segment"):
+            offsets = self.items["offsets"]
+            return int((offsets[items + 1] - offsets[items]).sum())
+
     @lazy
     def searcher(self) -> Searcher:
         with reading("the search structure of a segment"):

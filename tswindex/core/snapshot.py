@@ -1,6 +1,7 @@
 """A state as a JSON header and bundles of arrays, and back. docs/storage.md gives the format."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ from ..errors import StorageError, reading
 from ..registry import BACKENDS, FAMILIES, SPACES, resolve
 from ..storage import Bundle, Parts
 from ..trees.family import Family
+from .drift import Drift
 from .segment import Run, Segment
 from .state import State
 
-_COUNTERS = ("seed", "next_id", "fitted", "added")
+_COUNTERS = ("seed", "next_id", "fitted", "added", "checked", "inserted", "regrown", "dropped")
+_FLAGS = ("frozen", "fixed", "sampled", "traces")
 
 
 def take_apart(state: State) -> tuple[dict[str, Any], Parts]:
@@ -28,10 +31,10 @@ def take_apart(state: State) -> tuple[dict[str, Any], Parts]:
         "fields": {name: value for name, value in fields.items() if name not in arrays},
         "chosen": state.trees is not None,
         "grown": state.embedding is not None,
-        "frozen": state.frozen,
+        "drift": state.drift and asdict(state.drift),
         "backend": state.backend,
         "segments": [{"count": run.segment.count, "backend": run.segment.backend} for run in state.runs],
-    } | {name: getattr(state, name) for name in _COUNTERS}
+    } | {name: getattr(state, name) for name in (*_COUNTERS, *_FLAGS)}
     parts = {
         "family": [Bundle(arrays)] if arrays else [],
         "items": [run.segment.items for run in state.runs],
@@ -52,6 +55,7 @@ def put_together(header: Mapping[str, Any], parts: Parts) -> State:
     if "shards" in header:
         raise StorageError("this index is sharded; open it with tswindex.dask.ShardedIndex.load")
     with reading("its settings or its trees"):
+        header = header if "fixed" in header else _from_format_1(header)
         space = resolve(SPACES[header["space"]]).load(header["settings"], of("space"))
         support, family = space.support(header["traits"], of("support")), _family(header, parts)
         embedding = space.load_embedding(family, support, of("trees")) if header["grown"] else None
@@ -65,6 +69,10 @@ def put_together(header: Mapping[str, Any], parts: Parts) -> State:
                 raise ValueError(f"a segment does not have {about['count']} items")
             segment = Segment(int(about["count"]), about["backend"], items, search, (space, support))
             runs.append(Run.of(segment, deleted["items"]))
+        scalars: dict[str, Any] = {name: int(header[name]) for name in _COUNTERS}
+        scalars |= {name: bool(header[name]) for name in _FLAGS}
+        if not 0 <= scalars["checked"] <= scalars["added"] <= scalars["inserted"]:
+            raise ValueError("the counts of its items do not agree")
         return State(
             space=space,
             support=support,
@@ -73,9 +81,17 @@ def put_together(header: Mapping[str, Any], parts: Parts) -> State:
             family=family if embedding else None,
             embedding=embedding,
             runs=tuple(runs),
-            frozen=bool(header["frozen"]),
-            **{name: int(header[name]) for name in _COUNTERS},
+            drift=None if header["drift"] is None else Drift(**header["drift"]),
+            **scalars,
         )
+
+
+def _from_format_1(header: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 does not say whether `fit` was called. It was not if there were more items than came since."""
+    inserted, held = header["fitted"] + header["added"], sum(about["count"] for about in header["segments"])
+    fixed = header["frozen"] and held <= header["added"] and header["next_id"] != inserted
+    counters = {"checked": 0, "inserted": inserted, "regrown": 0, "dropped": 0}
+    return {**header, **counters, "fixed": fixed, "sampled": fixed, "traces": True, "drift": None}
 
 
 def _family(header: Mapping[str, Any], parts: Parts) -> Family | None:

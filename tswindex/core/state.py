@@ -8,11 +8,13 @@ from ..measures import Measures
 from ..search.backends import PLAIN
 from ..spaces.space import Space, Support
 from ..trees.family import Family
+from ..trees.given import GivenTree
+from .drift import Drift
 from .records import Id, checked_ids
 from .segment import Run, Segment
 
-DRIFT = 10
-"""A refit is advised once this many items were added for each that the trees were grown for."""
+OUTGROWN = 10
+"""Trees on a vocabulary call for a refit after this many new items for each that they were grown for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +36,22 @@ class State:
     added: int = 0
     """How many were inserted since."""
     frozen: bool = False
-    """Do the trees stay as they are until `refit`?"""
+    """Were the trees grown for enough items that they need not follow the count?"""
+    fixed: bool = False
+    """Did the user call `fit`? Then only `refit` grows trees."""
+    sampled: bool = False
+    """Were the trees grown on the sample of `fit`, and not on items?"""
+    drift: Drift | None = None
+    checked: int = 0
+    """How many of the `added` items the test for drift has passed over."""
+    inserted: int = 0
+    """How many items were ever inserted."""
+    regrown: int = 0
+    """How many were ever embedded again because of drift."""
+    dropped: int = 0
+    """The items that were deleted since all segments were last written, plus their points."""
+    traces: bool = False
+    """May the trees or the vocabulary still tell of a deleted item?"""
 
     def __len__(self) -> int:
         return sum(run.size for run in self.runs)
@@ -59,6 +76,10 @@ class State:
                 return run.segment, item
         raise KeyError(f"no item has the id {key!r}")
 
+    def past_ids(self) -> int:
+        """The least number above every stored id that is one."""
+        return 1 + max((name for run in self.runs for name in run.ids() if isinstance(name, int)), default=-1)
+
     def grown(self) -> Embedding:
         """The embedding, which must exist."""
         if self.embedding is None:
@@ -75,8 +96,14 @@ class State:
             "backends_in_use": sorted({run.segment.backend for run in self.runs} - {PLAIN}),
             "trees": self.known_family and repr(self.known_family),
             "seed": self.seed,
-            "trees_frozen": self.frozen,
+            "trees_frozen": self.fixed,
             "items_when_fitted": self.fitted,
             "items_added_since": self.added,
-            "refit_advised": self.frozen and self.added > DRIFT * self.fitted,
+            "refit_advised": self._outgrown(),
         }
+
+    def _outgrown(self) -> bool:
+        if self.drift is not None:
+            return self.drift.noticed
+        learnt = self.frozen and not isinstance(self.family, GivenTree)
+        return learnt and self.added > OUTGROWN * self.fitted

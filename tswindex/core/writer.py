@@ -13,6 +13,7 @@ from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
 from ..search.backends import PLAIN, choose
 from ..threads import spread
+from . import erasure, monitor
 from .intake import Piece
 from .records import Id, Records, repeated
 from .segment import Run, Segment
@@ -21,17 +22,20 @@ from .state import State
 FREEZE = 4096
 """Trees grown for fewer items than this are provisional: they are grown again when as many more have come."""
 
-FIT_ITEMS, FIT_VALUES = 2**18, 2**25
-"""Trees are grown on at most about this many items, and stored numbers."""
+FIT_ITEMS, FIT_BYTES = 2**18, 2**27
+"""Trees are grown on at most about this many items, and bytes of them."""
 
-SEGMENT_VALUES = 2**26
-"""The most stored numbers in a segment of several items."""
+SEGMENT_BYTES = 2**27
+"""About the most that the points and metadata of a segment of several items take."""
 
 TAIL = 16
 """A segment of fewer items has no search structure."""
 
 RATIO = 4
 """Small segments merge until each is this many times as large as the next."""
+
+DELETED, FEW_POINTS = 1 / 4, 2**14
+"""Segments are written again once deleted items had this share of their points, and more than a few."""
 
 SPILLED = 2**20
 """A segment of fewer bytes stays in memory."""
@@ -48,14 +52,18 @@ class Writer:
     def fit(self, pieces: Iterable[Piece]) -> None:
         if self.state.runs:
             raise ValueError(f"fit() needs an empty index, and this has {len(self.state)} items; use refit()")
-        self._set(embedding=None)
+        self._clear_trees()
         sample = [self._admit(piece, skip_empty=True)[0] for piece in pieces]
         if not (count := sum(map(len, sample))):
             raise ValueError("fit() needs at least one item")
-        self._grow(sample, count, _values(sample))
-        self._set(frozen=True)
+        self._set(frozen=True, fixed=True)
+        self._grow(sample, count, sum(part.nbytes for part in sample), sampled=True)
+        self._set(drift=monitor.begun(self.state, sample))
+        self.state = erasure.pruned(self.state)[0]
 
     def insert(self, pieces: Iterable[Piece], replacing: bool, skip_empty: bool) -> list[Id | None]:
+        if self.state.embedding and not (self.state.runs or self.state.fixed):
+            self._clear_trees()
         ids: list[Id | None] = []
         replaced: set[Id] | None = set() if replacing else None
         incoming = self._records(pieces, self.state, skip_empty, ids, replaced)
@@ -65,33 +73,47 @@ class Writer:
             if head and self.state.added >= self.state.fitted:
                 incoming = chain(self._regrow(head), incoming)
         built = self._segments(incoming)
+        self._set(runs=(*self.state.runs, *built))
         if replaced:
-            replaced -= self._remove(replaced)
-            # The rest were merged into the new segments.
-            built = [_without_first(run, replaced) for run in built]
-        self._set(runs=(*self.state.runs, *(run for run in built if run.size)))
+            self._remove(replaced, len(built))
+        self.state = monitor.updated(self.state)
+        if monitor.calls_for_trees(self.state):
+            before = self.state
+            self.refit()
+            self.state = monitor.restarted(self.state, before)
         return ids
 
     def delete(self, ids: list[Id]) -> None:
-        for name in set(ids) - self._remove(set(ids)):
-            raise KeyError(f"no item has the id {name!r}")
+        self._remove(set(ids))
 
     def refit(self) -> None:
         if self.state.runs:
             self._append(self._regrow([]))
         else:
-            self._set(embedding=None, family=None, fitted=0, added=0, frozen=False)
+            self._clear_trees()
 
     def compact(self) -> None:
         state = self.state
-        support, used = state.support.pruned(run.measures() for run in state.runs)
-        if used is not None:
-            self._set(support=support, embedding=state.embedding and state.embedding.pruned(used), runs=())
-            rows = used.cumsum(dtype=np.int32) - np.int32(1)
-            self._append(_renumbered(run.records(), rows) for run in state.runs)
-        elif len(state.runs) > 1 or any(run.size < run.segment.count for run in state.runs):
-            self._set(runs=())
-            self._append(run.records() for run in state.runs)
+        if not state.runs and not state.sampled:
+            self._clear_trees()
+        elif state.traces or len(state.runs) > 1:
+            self._rewrite(restricting=state.traces and not state.sampled)
+        harmless = max(state.inserted, state.past_ids()) if state.traces else state.next_id
+        self._set(next_id=erasure.concealed(state.next_id, harmless), traces=False)
+
+    def _clear_trees(self) -> None:
+        """Forget the trees and the words of an empty index."""
+        self._set(embedding=None, family=None, drift=None, fitted=0, added=0, checked=0)
+        self._set(frozen=False, fixed=False, sampled=False)
+        self.state = erasure.pruned(self.state)[0]
+
+    def _rewrite(self, restricting: bool = False) -> None:
+        """Write all segments again, without deleted items and their words. Distances do not change."""
+        self.state, stored = erasure.pruned(self.state)
+        if restricting:
+            vectors = self.state.space.vectors(self.state.support)
+            self._set(embedding=self.state.grown().restricted(stored, vectors))
+        self._append(stored.records())
 
     def _set(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)
@@ -138,43 +160,52 @@ class Writer:
                         replaced.add(name)
                     seen.add(name)
             last = max([name for name in ids if isinstance(name, int)], default=-1)
-            self._set(next_id=max(next_id, last + 1), added=self.state.added + len(ids))
+            added, inserted = self.state.added + len(ids), self.state.inserted + len(ids)
+            self._set(next_id=max(next_id, last + 1), added=added, inserted=inserted)
             names = iter(ids)
             given.extend([next(names) if present else None for present in filled])
             if ids:
                 yield Records(measures, ids, list(compress(piece.metadata or [b""] * piece.size, filled)))
 
-    def _remove(self, ids: set[Id]) -> set[Id]:
-        """Mark the items with these `ids` as deleted, and return the ids that were found."""
-        removed, runs = [], []
-        for run in self.state.runs:
-            items = run.find(ids)
-            removed += [run.segment.ids[item] for item in items.tolist()]
+    def _remove(self, ids: set[Id], new: int = 0) -> None:
+        """Mark the first item with each of `ids` as deleted. The last `new` segments may have two."""
+        runs, dropped, left = [], self.state.dropped, set(ids)
+        for place, run in enumerate(self.state.runs, new - len(self.state.runs)):
+            items = run.find(left) if place < 0 else _firsts(run, left)
+            left.difference_update(map(run.segment.ids.__getitem__, items.tolist()))
+            dropped += run.segment.points_in(items) + len(items)
             if len(items) < run.size:
                 runs.append(run.without(items))
-        self._set(runs=tuple(runs))
-        return set(removed)
+        for name in left:
+            raise KeyError(f"no item has the id {name!r}")
+        self._set(runs=tuple(runs), dropped=dropped, traces=self.state.traces or bool(ids))
+        if dropped > max(FEW_POINTS, DELETED * sum(run.segment.points + run.segment.count for run in runs)):
+            self._rewrite()
 
     def _regrow(self, new: list[Records]) -> Iterator[Records]:
         """Grow trees for the stored and the `new` items. The stored ones leave the state, to be appended."""
         runs, count = self.state.runs, len(self.state) + sum(map(len, new))
         fresh = [records.measures for records in new]
-        values = _values([run.segment.measures for run in runs]) + _values(fresh)
-        self._grow(chain((run.measures() for run in runs), fresh), count, values)
+        size = sum(run.segment.items.nbytes for run in runs) + sum(records.nbytes for records in new)
+        self._grow(chain((run.measures() for run in runs), fresh), count, size)
         self._set(runs=())
         return (run.records() for run in runs)
 
-    def _grow(self, parts: Iterable[Measures], count: int, values: int) -> None:
+    def _grow(self, parts: Iterable[Measures], count: int, size: int, sampled: bool = False) -> None:
         state, rng = self.state, np.random.default_rng(self.state.seed)
-        if (share := min(FIT_ITEMS / count, FIT_VALUES / max(values, 1))) < 1:
+        if (share := min(FIT_ITEMS / count, FIT_BYTES / max(size, 1))) < 1:
             parts = (
                 part.take(np.sort(rng.permutation(len(part))[: int(share * len(part)) + 1])) for part in parts
             )
-        sample = Measures.join(list(parts))
-        family = state.trees or state.space.default_trees(sample, state.support)
-        embedding = state.space.grow(family, sample, state.support, rng)
-        frozen = state.frozen or count >= FREEZE or values >= FIT_VALUES
-        self._set(family=family, embedding=embedding, fitted=count, added=0, frozen=frozen)
+        sample, support = Measures.join(list(parts)), state.support
+        family = state.trees or state.space.default_trees(sample, support)
+        if sampled:
+            batch = state.space.anonymised(sample, support, rng.spawn(1)[0])
+            sample, support = batch.measures, batch.support
+        embedding = state.space.grow(family, sample, support, rng)
+        frozen = state.frozen or count >= FREEZE or size >= FIT_BYTES
+        self._set(family=family, embedding=embedding, support=support, frozen=frozen, sampled=sampled)
+        self._set(fitted=count, added=0, checked=0, drift=None)
 
     def _append(self, incoming: Iterable[Records]) -> None:
         built = self._segments(incoming)
@@ -186,12 +217,16 @@ class Writer:
     def _packs(self, incoming: Iterable[Records]) -> Iterator[Pack]:
         """Cut `incoming` into segments. The first takes in the small segments that precede it."""
         waiting: list[Records] = []
-        backend, capacity, count, is_first = PLAIN, 0, 0, True
+        backend, capacity, count, load, is_first = PLAIN, 0, 0, 0.0, True
         for records in incoming:
+            own_backend, own_capacity = self._plan(records)
+            if waiting and load + min(len(records), capacity - count) / own_capacity > 1.5:
+                yield self._pack(waiting, backend)  # these items are larger than the first were
+                waiting, is_first = [], False
             if not waiting:
-                backend, capacity = self._plan(records.measures)
+                backend, capacity, count, load = own_backend, own_capacity, 0, 0.0
             waiting.append(records)
-            count += len(records)
+            count, load = count + len(records), load + len(records) / own_capacity
             if count >= capacity:
                 rest = Records.join([*(self._absorb(count, capacity) if is_first else ()), *waiting])
                 waiting, is_first = [], False
@@ -199,23 +234,26 @@ class Writer:
                     yield self._pack([rest.span(start, start + capacity)], backend)
                 if count := len(rest) % capacity:
                     waiting = [rest.span(len(rest) - count, len(rest))]
-                    backend, capacity = self._plan(waiting[0].measures)
+                    backend, capacity = self._plan(waiting[0])
+                    load = count / capacity
         if waiting:
             waiting = [*(self._absorb(count, capacity) if is_first else ()), *waiting]
             yield self._pack(waiting, backend)
 
-    def _plan(self, measures: Measures) -> tuple[str, int]:
+    def _plan(self, records: Records) -> tuple[str, int]:
         """The back end for items like these, and how many of them make a segment."""
+        measures = records.measures
         sample = measures if len(measures) <= TAIL else measures.take(np.arange(TAIL) * len(measures) // TAIL)
         backend, capacity = choose(self.state.backend, self.state.grown().rows(sample))
-        return backend, max(1, min(capacity, SEGMENT_VALUES * len(measures) // (_values([measures]) + 1)))
+        return backend, max(1, min(capacity, SEGMENT_BYTES * len(records) // (records.nbytes + 1)))
 
     def _absorb(self, count: int, capacity: int) -> list[Records]:
         """Take from the state the last segments that should merge with `count` new items."""
-        runs = list(self.state.runs)
+        runs, room = list(self.state.runs), SEGMENT_BYTES // 2
         absorbed: list[Records] = []
         while runs and runs[-1].size < min(max(TAIL, RATIO * count), capacity // 2):
-            if count < capacity < count + runs[-1].size:
+            room -= runs[-1].segment.items.nbytes * runs[-1].size // runs[-1].segment.count
+            if room < 0 or count < capacity < count + runs[-1].size:
                 break
             count += runs[-1].size
             absorbed.insert(0, runs.pop().records())
@@ -234,30 +272,21 @@ class Writer:
         return Run.of(segment)
 
 
-def _values(parts: Iterable[Measures]) -> int:
-    return sum(part.points.size + part.weights.size for part in parts)
-
-
 def _head(incoming: Iterator[Records]) -> list[Records]:
     """As many of `incoming` as trees are grown on."""
-    head, count, values = [], 0, 0
+    head, count, size = [], 0, 0
     for records in incoming:
         head.append(records)
-        count, values = count + len(records), values + _values([records.measures])
-        if count >= FIT_ITEMS or values >= FIT_VALUES:
+        count, size = count + len(records), size + records.nbytes
+        if count >= FIT_ITEMS or size >= FIT_BYTES:
             break
     return head
 
 
-def _without_first(run: Run, ids: set[Id]) -> Run:
-    """`run` without the first item that has each of `ids`. Those that are found leave the set."""
-    items = []
+def _firsts(run: Run, ids: set[Id]) -> Array:
+    """The first item of `run` that has each of `ids`."""
+    firsts: dict[Id, int] = {}
     for item, name in enumerate(run.segment.ids if ids else ()):
         if name in ids:
-            ids.remove(name)
-            items.append(item)
-    return run.without(items)
-
-
-def _renumbered(records: Records, rows: Array) -> Records:
-    return replace(records, measures=replace(records.measures, points=rows[records.measures.points]))
+            firsts.setdefault(name, item)
+    return np.array(list(firsts.values()), np.int64)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..core.erasure import concealed
 from ..core.intake import size_of
 from ..core.options import check_radius_count, checked_radii
 from ..core.records import Id, checked_ids
@@ -129,6 +130,8 @@ class ShardedIndex:
         with self._lock:
             shards = self._shards
             self._shards = shards.changed([shards.start(i, Shard.compacted) for i in range(len(shards))])
+            past_ids = self._shards.ask(lambda shard: shard.index._state.past_ids())
+            self._next_id = concealed(self._next_id, max(self._turn, *past_ids))
 
     def query(self, item: Any, k: int | None = 10, **options: Any) -> Hits:
         """As `Index.query`."""

@@ -1,26 +1,29 @@
 """Clouds and diagrams on chains, as dense rows."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from ..measures import Array, Measures, offsets_of
+from ..measures import Array, Measures
 from ..rows import DenseRows, Rows
 from ..storage import Bundle, Parts
 from ..topk import Top
-from ..trees.chains import Chains
+from .chain_erasure import Occupancy, evenly
 from .chain_rows import embed, push_distances, searchable
 from .embedding import Embedding
-from .layers import KINDS, LAYERS, ONTO_DIAGONAL, infinite_groups, with_projections
+from .layers import KINDS, as_clouds, finite_part, infinite_groups
+from .strata import relative_means
 
 Block = dict[str, Array]
 """The `maps`, `ramps` and `nodes` of the chains of one layer."""
 
-_NAMES = "maps", "ramps", "nodes"
+ARRAYS = "maps", "ramps", "nodes"
 
-_WHOLE = 0.0, 1.0, 0.0, 1.0
+WHOLE = 0.0, 1.0, 0.0, 1.0
 """The ramps of a chain that takes all of every point."""
 
-_PLACED = [layer for layer in range(LAYERS) if layer % KINDS < 5]
-"""The layers whose points have a finite coordinate."""
+_PROBED = 4
+"""So many chains of a layer tell how finely it resolves a point."""
 
 
 class ChainEmbedding(Embedding):
@@ -31,7 +34,7 @@ class ChainEmbedding(Embedding):
 
     def __init__(self, bundle: Bundle, axes: int, layers: int = 1) -> None:
         """Take the one bundle of `parts`, for points with so many `axes` and `layers`."""
-        maps, ramps, nodes = (np.array(bundle[name], np.float64, order="C") for name in _NAMES)
+        maps, ramps, nodes = (np.array(bundle[name], np.float64, order="C") for name in ARRAYS)
         blocks = np.array(bundle["blocks"], np.int64, order="C")
         if not (
             nodes.ndim == 2
@@ -48,7 +51,7 @@ class ChainEmbedding(Embedding):
             and (layers > 1 or blocks[0, 2] + blocks[0, 1] * (nodes.shape[1] - 1) <= blocks[1, 2])
         ):
             raise ValueError("the arrays of the chains do not fit together")
-        self._bundle = bundle
+        self._bundle, self._layered = bundle, layers > 1
         self.widest = int((blocks[:, 2] + blocks[:, 1] * (nodes.shape[1] - 1)).max())
         self._chains = maps, ramps, *searchable(nodes), blocks
 
@@ -63,7 +66,61 @@ class ChainEmbedding(Embedding):
         push_distances(rows.dense(), arrays, self._chains, start, top, found)
 
     def groups(self, measures: Measures) -> Array | None:
-        return infinite_groups(measures) if len(self._chains[-1]) > 2 else None
+        return infinite_groups(measures) if self._layered else None
+
+    def restricted(
+        self, stored: Iterable[Measures], vectors: Array | None = None, finite: bool = True
+    ) -> "ChainEmbedding":
+        """The chains still cover the range of any `vectors`. Those of finite points stay unless `finite`."""
+        maps, ramps, nodes, _, blocks = self._chains
+        chains, axes = [Occupancy(line) for line in nodes], maps.shape[2] - 1
+        corners = [] if vectors is None else [vectors.min(axis=0), vectors.max(axis=0)]
+        for measures in (part for part in stored if len(part.weights)):
+            points = np.nan_to_num(measures.points[:, :axes], posinf=0, neginf=0)
+            corners += [points.min(axis=0), points.max(axis=0)]
+            layers = measures.points[:, 2] if self._layered else np.zeros(len(points))
+            for layer in np.unique(layers).astype(int):
+                own, (first, count) = points[layers == layer], blocks[layer, :2]
+                for chain in range(first, first + count):
+                    for end in maps[chain, : 1 + (self._layered and layer % KINDS == 0)]:
+                        chains[chain].add(own @ end[:-1] + end[-1])
+        box = np.array(corners or np.zeros((1, axes)))
+        positions, maps = np.empty(nodes.shape), maps.copy()
+        for chain, occupancy, head in zip(positions, chains, maps[:, 0], strict=True):
+            if vectors is not None and not self._layered and occupancy.edges.any():
+                along = vectors @ head[:-1] + head[-1]
+                occupancy.add(along[[along.argmin(), along.argmax()]])
+            if occupancy.edges.any():
+                chain[:] = occupancy.respaced(head[-1])
+            else:
+                terms = box * head[:-1]
+                low, high = terms.min(axis=0).sum(), terms.max(axis=0).sum()
+                chain[:] = evenly(len(chain), low + head[-1], high + head[-1], head[-1])
+        for first, count, _ in () if finite else blocks[:-1:KINDS]:
+            positions[first : first + count] = nodes[first : first + count]
+        roots = positions[:, (nodes.shape[1] - 1) // 2, None]
+        maps[:, :, -1] -= roots * maps[:, :, :-1].any(axis=2)
+        arrays = {"maps": maps, "ramps": ramps, "nodes": positions - roots, "blocks": blocks}
+        return ChainEmbedding(Bundle(arrays), axes, len(blocks) - 1)
+
+    def coarseness(self, measures: Measures) -> Array:
+        """A point's cell is its edge. Beyond an end, it also takes in the way back and forth."""
+        maps, _, nodes, _, blocks = self._chains
+        clouds, layers = measures, np.zeros(len(measures.weights))
+        if self._layered:
+            finite = finite_part(measures)
+            clouds, layers = as_clouds(finite), finite.points[:, 2].repeat(2)
+        cells = np.zeros(len(layers))
+        for layer in np.unique(layers).astype(int):
+            own, (first, count) = layers == layer, blocks[layer, :2]
+            points, chains = clouds.points[own], range(first, first + min(count, _PROBED))
+            for chain in chains:
+                line, direction = nodes[chain], maps[chain, 0, :-1]
+                along = points @ direction + maps[chain, 0, -1]
+                edges = np.diff(line)[line[1:-1].searchsorted(along)]
+                beyond = np.abs(along - along.clip(line[0], line[-1]))
+                cells[own] += (edges + 2 * beyond) / (np.linalg.norm(direction) * len(chains))
+        return relative_means(cells, clouds)
 
 
 def chains_along(directions: Array, positions: Array, tails: Array | None = None, slices: int = 0) -> Block:
@@ -79,7 +136,7 @@ def chains_along(directions: Array, positions: Array, tails: Array | None = None
         maps[:, 1] = np.hstack([tails, -roots])
     return {
         "maps": maps / slices,
-        "ramps": np.tile(_WHOLE, (count, 1)),
+        "ramps": np.tile(WHOLE, (count, 1)),
         "nodes": (positions - roots) / slices,
     }
 
@@ -89,56 +146,3 @@ def one_layer(block: Block) -> ChainEmbedding:
     count, nodes = block["nodes"].shape
     blocks = np.array([[0, count, 0], [0, 0, count * (nodes - 1)]])
     return ChainEmbedding(Bundle(block | {"blocks": blocks}), block["maps"].shape[2] - 1)
-
-
-def cloud_chains(family: Chains, measures: Measures, rng: np.random.Generator) -> ChainEmbedding:
-    if family.bands:
-        raise ValueError(f"bands is {family.bands}, but only the points of diagrams have a persistence")
-    directions = family.directions(measures.points.shape[1], rng)
-    return one_layer(
-        chains_along(directions, family.place(directions, measures.points, measures.weights, rng))
-    )
-
-
-def diagram_chains(
-    family: Chains, measures: Measures, rng: np.random.Generator, plane: Block | None = None
-) -> ChainEmbedding:
-    """Chains for each layer of `measures`. Other layers share spare ones, in columns further on.
-
-    `plane`, if given, serves for the finite points of every dimension.
-    """
-
-    def grow(chosen: Array, finite: bool) -> Block:
-        points, weights = measures.points[chosen, :2], measures.weights[chosen]
-        if not finite:  # the kernels too read an infinite coordinate as 0
-            line = np.ones((1, 2))
-            return chains_along(line, family.place(line, np.where(np.isinf(points), 0, points), weights, rng))
-        return plane or _signed_chains(family, points, weights, rng)
-
-    layers = measures.points[:, 2].astype(np.int64)
-    seen = [layer for layer in np.flatnonzero(np.bincount(layers)).tolist() if layer in _PLACED]
-    grown = [grow(layers == layer, layer % KINDS == 0) for layer in seen]
-    grown += [grow(layers % KINDS == 0, finite) for finite in (True, False)]
-    firsts = offsets_of([len(block["nodes"]) for block in grown])
-    blocks, column = np.zeros((LAYERS + 1, 3), np.int64), 0
-    for layer in dict.fromkeys(seen + _PLACED):
-        block = seen.index(layer) if layer in seen else len(seen) + (layer % KINDS > 0)
-        blocks[layer] = firsts[block], firsts[block + 1] - firsts[block], column
-        column += blocks[layer, 1] * family.nodes
-    blocks[LAYERS, 2] = max(firsts[len(seen)], 1) * family.nodes
-    arrays = {name: np.concatenate([block[name] for block in grown]) for name in _NAMES}
-    return ChainEmbedding(Bundle(arrays | {"blocks": blocks}), 2, LAYERS)
-
-
-def _signed_chains(family: Chains, points: Array, weights: Array, rng: np.random.Generator) -> Block:
-    """The family's chains for all the finite `points` of a dimension, and two for each band."""
-    ends, persistence = with_projections(points), np.abs(points[:, 1] - points[:, 0])
-    directions = [family.directions(2, rng), *[np.eye(2)] * family.bands]
-    ramps = [_WHOLE, *family.ramps(persistence, weights)]
-    positions = []
-    for ways, (g, h, i, j) in zip(directions, ramps, strict=True):
-        shares = (weights * np.minimum(g * persistence + h, i * persistence + j).clip(0, 1)).repeat(2)
-        positions.append(family.place(ways, ends[shares > 0], shares[shares > 0], rng))
-    every = np.concatenate(directions)
-    block = chains_along(every, np.concatenate(positions), every @ ONTO_DIAGONAL, family.slices)
-    return block | {"ramps": np.repeat(ramps, [len(ways) for ways in directions], axis=0)}

@@ -1,9 +1,12 @@
 """What an index needs of its trees."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
 
 from ..measures import Array, Measures
-from ..rows import Rows, SparseRows
+from ..rows import Rows
 from ..storage import Parts
 from ..topk import Top
 
@@ -18,10 +21,6 @@ class Embedding(ABC):
     def rows(self, measures: Measures) -> Rows:
         """φ of each measure."""
 
-    def public_rows(self, measures: Measures) -> SparseRows:
-        """`rows` at a width that does not depend on `measures`. A column may repeat: its values add up."""
-        return self.rows(measures).sparse()
-
     @abstractmethod
     def parts(self) -> Parts:
         """What `Space.load_embedding` needs. Bundles that did not change are the same objects."""
@@ -33,9 +32,23 @@ class Embedding(ABC):
         `found` is the offsets, items and lower bounds that a `Recheck` takes. Item i is at `start + i`.
         """
 
+    @abstractmethod
+    def restricted(self, stored: Iterable[Measures], vectors: Array | None) -> "Embedding":
+        """An embedding with the same distances among the `stored` items, that holds no trace of any other.
+
+        Only the lengths of edges remain of those. `vectors` are the rows of the vocabulary, if there is one.
+        """
+
     def groups(self, measures: Measures) -> Array | None:
         """An int64 for each measure, or None if all are 0. Different groups are infinitely far apart."""
         return None
+
+    def coarseness(self, measures: Measures) -> Array:
+        """For each measure, the mean size of the cells that hold its points, over its own radius.
+
+        The trees cannot tell where in its cell a point is. It is 0 on a vocabulary, where each has its own.
+        """
+        return np.zeros(len(measures))
 
     def covering(self, extra: Array | None) -> "Embedding":
         """An embedding that also takes the `Support.extra` rows of a vocabulary, each in a further column."""
@@ -45,6 +58,6 @@ class Embedding(ABC):
         """The embedding for `Support.kept`."""
         return self
 
-    def pruned(self, used: Array) -> "Embedding":
-        """The embedding for `Support.pruned`. No distance between measures on the `used` rows changes."""
+    def pruned(self, rows: Array) -> "Embedding":
+        """The embedding for `Support.pruned`. No distance between measures on those `rows` changes."""
         return self

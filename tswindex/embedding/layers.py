@@ -22,6 +22,17 @@ def with_projections(points: Array) -> Array:
     return both
 
 
+def finite_part(measures: Measures) -> Measures:
+    """Diagrams without their infinite points."""
+    finite = measures.points[:, 2].astype(np.uint8) % KINDS == 0
+    return measures if finite.all() else measures.only(finite)
+
+
+def as_clouds(finite: Measures) -> Measures:
+    """Each of the `finite` diagrams as a cloud in the plane, of its points and their projections."""
+    return Measures(with_projections(finite.points), finite.weights.repeat(2), 2 * finite.offsets)
+
+
 def infinite_groups(measures: Measures) -> Array | None:
     """A hash of each diagram's counts of infinite points by layer, which is 0 for none; None if all are 0."""
     groups = np.zeros(len(measures), np.int64)

@@ -1,5 +1,6 @@
 """Chains for measures on a fixed vocabulary, whose rows are first turned into coordinates."""
 
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,8 @@ from ..rows import DenseRows, Rows
 from ..storage import Parts
 from ..topk import Top
 from ..trees.chains import Chains
-from .chains import ChainEmbedding, cloud_chains
+from .chain_growth import cloud_chains
+from .chains import ChainEmbedding
 from .embedding import Embedding
 
 _CANDIDATES = 64
@@ -38,6 +40,11 @@ class LocatedEmbedding(Embedding):
 
     def parts(self) -> Parts:
         return self._chains.parts()
+
+    def restricted(self, stored: Iterable[Measures], vectors: Array | None) -> Embedding:
+        used = np.unique(np.concatenate([np.unique(part.points) for part in stored]))
+        cloud = Measures(self._vectors[used], np.ones(len(used)), np.array([0, len(used)]))
+        return LocatedEmbedding(self._chains.restricted([cloud], self._vectors), self._vectors)
 
     def rows(self, measures: Measures) -> DenseRows:
         points = self._vectors.take(measures.points, axis=0)

@@ -7,23 +7,27 @@ as they should be, and still differ from each other. The columns of the guard co
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable
+from typing import ClassVar, Self
 
 import numpy as np
 
 from ..jit import borrowing
-from ..measures import Array, Measures, offsets_of
+from ..measures import Array, Measures, gather
 from ..rows import Rows, SparseRows
 from ..storage import Bundle, Parts
 from ..topk import Top
 from ..trees.chains import Chains
-from ..trees.family import Family, Forest, ForestFamily
-from .chains import Block, ChainEmbedding, chains_along, diagram_chains, one_layer
+from ..trees.family import Family, ForestFamily, rounded_up
+from .chain_growth import diagram_chains
+from .chains import Block, ChainEmbedding, chains_along, one_layer
 from .embedding import Embedding
 from .forest import scratch, subtree_rows
 from .hashing import fingerprints
-from .layers import KINDS, LAYERS, infinite_groups, with_projections
+from .layers import KINDS, LAYERS, as_clouds, finite_part, infinite_groups, with_projections
+from .pinned import PinnedForest
 from .point_recheck import Rechecker
+from .strata import relative_means, stratify
 
 LEAF_COLUMNS = 1 << 14
 """The points of clouds have no vocabulary, so their own edges are hashed to this many columns."""
@@ -43,10 +47,14 @@ _MANY_AXES = 32
 class _PointEmbedding(Embedding):
     layers: ClassVar[int]
 
-    def __init__(self, forest: Forest, box: Array, guard: ChainEmbedding, parts: Parts | None = None) -> None:
-        self.forest, self.box, self.guard = forest, box, guard
+    def __init__(
+        self, trees: PinnedForest, box: Array, guard: ChainEmbedding, parts: Parts | None = None
+    ) -> None:
+        self.trees, self.forest, self.box, self.guard = trees, trees.forest, box, guard
         self._rechecker = Rechecker(keep=box.shape[1] >= _MANY_AXES)
-        own = {"forest": [Bundle(forest.arrays())], "box": [Bundle({"box": box})], **guard.parts()}
+        own = {"forest": [Bundle(self.forest.arrays())], "box": [Bundle({"box": box})], **guard.parts()}
+        if trees.pins is not None:
+            own["pins"] = [Bundle(trees.pins)]
         self._parts = {name: (parts or own)[name] for name in own}
 
     @classmethod
@@ -57,7 +65,7 @@ class _PointEmbedding(Embedding):
         guard = ChainEmbedding(parts["chains"][0], axes, cls.layers)
         forest = _growing(family).forest(parts["forest"][0])
         forest.place(box)  # refuses trees of another dimension
-        return cls(forest, box, guard, parts)
+        return cls(PinnedForest(forest, parts["pins"][0] if "pins" in parts else None), box, guard, parts)
 
     @abstractmethod
     def rows(self, measures: Measures) -> SparseRows: ...
@@ -68,12 +76,37 @@ class _PointEmbedding(Embedding):
     def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
         self._rechecker(self.rows, rows.sparse(), stored, start, top, found)
 
+    @staticmethod
+    @abstractmethod
+    def _clouds(measures: Measures) -> Measures:
+        """The points that go down the forest."""
+
+    def coarseness(self, measures: Measures) -> Array:
+        """A point's cell is its own edge, and its way back and forth from the box."""
+        clouds = self._clouds(measures)
+        inside = clouds.points.clip(*self.box)
+        beyond = np.linalg.norm(clouds.points - inside, axis=1)
+        return relative_means(self.trees.place(inside).leaves + 2 * beyond, clouds)
+
+    def restricted(self, stored: Iterable[Measures], vectors: Array | None) -> Self:
+        def inside() -> Iterable[Array]:
+            return (self._clouds(measures).points.clip(*self.box) for measures in stored)
+
+        guard = self.guard.restricted(stored, finite=False) if self.layers > 1 else self.guard
+        corners = [(points.min(axis=0), points.max(axis=0)) for points in inside() if len(points)]
+        if not corners:  # diagrams without a finite point
+            origin = np.zeros((1, 2))
+            forest = self.trees.restricted(lambda: [origin], 1)
+            return type(self)(forest, origin.repeat(2, axis=0), guard)
+        box = np.array([np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))])
+        return type(self)(self.trees.restricted(inside, _most_points(box.shape[1])), box, guard)
+
     def _placed(
         self, points: Array, weights: Array, offsets: Array, leaves: bool
     ) -> tuple[SparseRows, Array]:
         """The rows of `points` in the forest, and how far each is outside the box, as the guard takes it."""
         inside = points.clip(*self.box)
-        homes, lengths = self.forest.place(inside)
+        homes, lengths = self.trees.place(inside)
         numbered = Measures(np.arange(len(points), dtype=np.int32), weights, offsets)
         rows = subtree_rows(self.forest.tree, homes, lengths * leaves, numbered)
         return rows, (points - inside) / _mean_cosine(points.shape[1])
@@ -115,7 +148,7 @@ class CloudEmbedding(_PointEmbedding):
 
     @classmethod
     def grow(cls, family: Family, measures: Measures, rng: np.random.Generator) -> Self:
-        forest, box, guard = _grow(family, measures.points, measures.weights, rng)
+        forest, box, guard = _grow(family, measures, rng)
         return cls(forest, box, one_layer(guard))
 
     def rows(self, measures: Measures) -> SparseRows:
@@ -124,9 +157,12 @@ class CloudEmbedding(_PointEmbedding):
         own = rows.columns >= nodes
         rows.columns[own] = nodes + fingerprints(measures.points)[rows.columns[own] - nodes] % LEAF_COLUMNS
         rows.width = nodes + LEAF_COLUMNS
-        return self._with_guard(
-            rows, _only(beyond.any(axis=1), Measures(beyond, measures.weights, measures.offsets))
-        )
+        outside = Measures(beyond, measures.weights, measures.offsets)
+        return self._with_guard(rows, outside.only(beyond.any(axis=1)))
+
+    @staticmethod
+    def _clouds(measures: Measures) -> Measures:
+        return measures
 
 
 class SignedEmbedding(_PointEmbedding):
@@ -140,16 +176,15 @@ class SignedEmbedding(_PointEmbedding):
 
     @classmethod
     def grow(cls, family: Family, measures: Measures, rng: np.random.Generator) -> Self:
-        finite = measures.points[:, 2] % KINDS == 0
-        points, weights = with_projections(measures.points[finite]), measures.weights[finite].repeat(2)
-        if not finite.any():
-            points, weights = np.eye(2), np.ones(2)
-        forest, box, guard = _grow(family, points, weights, rng)
+        clouds = cls._clouds(measures)
+        if not len(clouds.weights):
+            clouds = Measures(np.eye(2), np.ones(2), np.array([0, 2]))
+        forest, box, guard = _grow(family, clouds, rng)
         return cls(forest, box, diagram_chains(_GUARD, measures, rng, guard))
 
     def rows(self, measures: Measures) -> SparseRows:
         is_finite = measures.points[:, 2] % KINDS == 0
-        finite, nodes = _only(is_finite, measures), len(self.forest.tree)
+        finite, nodes = measures.only(is_finite), len(self.forest.tree)
         layers, weights = finite.points[:, 2], np.outer(finite.weights, (1, -1)).ravel()
         runs = np.union1d(finite.offsets, np.flatnonzero(np.diff(layers)) + 1)  # one dimension of one diagram
         rows, beyond = self._placed(with_projections(finite.points), weights, 2 * runs, leaves=False)
@@ -163,10 +198,14 @@ class SignedEmbedding(_PointEmbedding):
         )
         ends, guarded = is_finite.repeat(2), np.outer(~is_finite, (True, False)).ravel()
         doubled.points[ends, :2], doubled.weights[ends], guarded[ends] = beyond, weights, beyond.any(axis=1)
-        return self._with_guard(inside, _only(guarded, doubled))
+        return self._with_guard(inside, doubled.only(guarded))
 
     def groups(self, measures: Measures) -> Array | None:
         return infinite_groups(measures)
+
+    @staticmethod
+    def _clouds(measures: Measures) -> Measures:
+        return as_clouds(finite_part(measures))
 
 
 def _growing(family: Family) -> ForestFamily:
@@ -175,29 +214,33 @@ def _growing(family: Family) -> ForestFamily:
     return family
 
 
-def _grow(
-    family: Family, points: Array, weights: Array, rng: np.random.Generator
-) -> tuple[Forest, Array, Block]:
-    """A forest, its box and the guard's chains. The order of `points` does not affect which are used."""
-    axes = points.shape[1]
-    _, first, repeats = np.unique(fingerprints(points), return_index=True, return_inverse=True)
-    most = max(min(_MOST_POINTS, _MOST_NUMBERS // axes), 1)
-    points, weights = points[first[:most]], np.bincount(repeats, weights)[:most]
+def _grow(family: Family, clouds: Measures, rng: np.random.Generator) -> tuple[PinnedForest, Array, Block]:
+    """A forest, its box and the guard's chains.
+
+    Each stratum has a share of the points that they are grown on, and none of those is an outlier.
+    """
+    axes, strata = clouds.points.shape[1], stratify(clouds, rng.spawn(1)[0])
+    most = _most_points(axes)
+    _, first, repeats = np.unique(fingerprints(clouds.points), return_index=True, return_inverse=True)
+    stratified = np.zeros(len(first), bool)
+    for items, _ in strata:
+        stratified[repeats[gather(clouds.offsets, items)[1][: most // (2 * len(strata))]]] = True
+    used = np.sort(np.argsort(~stratified, kind="stable")[:most])
+    points, weights = clouds.points[first[used]], np.bincount(repeats, clouds.weights)[used]
     radii = np.abs(points - np.median(points, axis=0)).max(axis=1)
-    usual = points[radii <= _REACH * np.quantile(radii, 0.9, method="lower")]
+    usual = points[stratified[used] | (radii <= _REACH * np.quantile(radii, 0.9, method="lower"))]
     box = np.array([usual.min(axis=0), usual.max(axis=0)])
     forest = _growing(family).grow(points.clip(*box), weights, rng)[0]
     directions = _GUARD.directions(axes, rng)
-    extent = np.ptp(box, axis=0).max() / _mean_cosine(axes) or 1.0
+    extent = rounded_up(np.ptp(box, axis=0).max() / _mean_cosine(axes) or 1.0)
     positions = np.tile(np.linspace(-extent, extent, _GUARD.nodes + 1), (len(directions), 1))
-    return forest, box, chains_along(directions, positions)
+    return PinnedForest(forest), box, chains_along(directions, positions)
+
+
+def _most_points(axes: int) -> int:
+    return max(min(_MOST_POINTS, _MOST_NUMBERS // axes), 1)
 
 
 def _mean_cosine(axes: int) -> float:
     """The mean of |θ · x| / ‖x‖ over all directions θ."""
     return math.exp(math.lgamma(axes / 2) - math.lgamma((axes + 1) / 2)) / math.sqrt(math.pi)
-
-
-def _only(chosen: Any, measures: Measures) -> Measures:
-    """`measures` with only the `chosen` points."""
-    return Measures(measures.points[chosen], measures.weights[chosen], offsets_of(chosen)[measures.offsets])

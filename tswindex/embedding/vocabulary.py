@@ -1,5 +1,6 @@
 """The embedding of measures on a vocabulary: each word is placed in the trees once."""
 
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -23,8 +24,7 @@ class VocabularyEmbedding(Embedding):
         self._homes, self._leaves, self._extra = homes, leaves, extra
         known = homes.array, leaves.array
         self._seats = forest.tree.parent, forest.tree.length, *known, *(extra or known)
-        self._known = len(forest.tree) + len(known[1])
-        self._width = self._known + (len(extra.leaves) if extra else 0)
+        self._width = len(forest.tree) + len(known[1]) + (len(extra.leaves) if extra else 0)
 
     @classmethod
     def grow(cls, family: Family, vectors: Array, measures: Measures, rng: np.random.Generator) -> Self:
@@ -57,11 +57,6 @@ class VocabularyEmbedding(Embedding):
         )
         return SparseRows(offsets, columns, values, self._width)
 
-    def public_rows(self, measures: Measures) -> SparseRows:
-        """The leaves of words that are not stored share one last column: no stored item has mass in them."""
-        rows = self.rows(measures)
-        return SparseRows(rows.offsets, rows.columns.clip(max=self._known), rows.values, self._known + 1)
-
     def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
         own = rows.sparse()
         kernels.recheck(
@@ -85,9 +80,17 @@ class VocabularyEmbedding(Embedding):
         homes, leaves = self._homes.append(self._extra.homes), self._leaves.append(self._extra.leaves)
         return type(self)(self._forest, self._bundle, homes, leaves)
 
-    def pruned(self, used: Array) -> Embedding:
-        homes, leaves = Ledger.of(self._homes.array[used]), Ledger.of(self._leaves.array[used])
+    def pruned(self, rows: Array) -> Embedding:
+        homes, leaves = Ledger.of(self._homes.array[rows]), Ledger.of(self._leaves.array[rows])
         return type(self)(self._forest, self._bundle, homes, leaves)
+
+    def restricted(self, stored: Iterable[Measures], vectors: Array | None) -> Embedding:
+        assert vectors is not None
+        placement, tree = Placement(self._homes.array, self._leaves.array), self._forest.tree
+        masses = sum(np.bincount(part.points, part.weights, len(vectors)) for part in stored)
+        nodes = tree.above(np.bincount(placement.homes.ravel(), minlength=len(tree)) > 0)
+        forest, numbers = self._forest.restricted(nodes, vectors, np.sqrt(masses), placement)
+        return type(self)(forest, Bundle(forest.arrays()), Ledger.of(numbers[placement.homes]), self._leaves)
 
 
 def _checked(family: Family) -> ForestFamily:

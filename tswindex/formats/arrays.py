@@ -1,19 +1,71 @@
-"""NumPy's `.npy` and `.npz` files, read without pickle."""
+"""NumPy's `.npy` and `.npz` files, read without pickle, and an item at a time."""
 
-import io
+import math
 import os
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from contextlib import ExitStack
+from itertools import pairwise
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from ..measures import Measure
-from .files import FormatError, open_bytes, place
+from .files import FormatError, check_size, open_bytes, place
 from .records import Record, file_record
 
-_DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error)
+
+
+class _Rows:
+    """An array in an open `.npy` stream, which gives its rows in order."""
+
+    def __init__(self, stream: IO[bytes], where: str) -> None:
+        read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        self.shape, fortran, self.dtype = read(stream)
+        if self.dtype.hasobject:
+            raise ValueError("an array of objects")
+        self._stream, self._where = stream, where
+        self._whole: np.ndarray | None = None
+        if fortran and len(self.shape) > 1:  # its rows are not one after the other
+            with TemporaryFile() as file:
+                shutil.copyfileobj(stream, file)
+                file.flush()
+                self._whole = np.asarray(np.memmap(file, self.dtype, "r", shape=self.shape, order="F"))
+
+    def take(self, count: int) -> np.ndarray:
+        """The next rows, which are all of one item."""
+        shape = count, *self.shape[1:]
+        check_size(self._where, math.prod(shape), unit="numbers")
+        if self._whole is not None:
+            rows, self._whole = self._whole[:count].copy(), self._whole[count:]
+            return rows
+        content = self._stream.read(math.prod(shape) * self.dtype.itemsize)
+        return np.frombuffer(content, self.dtype).reshape(shape).copy()
+
+    def all(self) -> np.ndarray:
+        return self.take(self.shape[0] if self.shape else 1).reshape(self.shape)
+
+
+class _Archive:
+    """The arrays of an `.npz` file, by name."""
+
+    def __init__(self, file: zipfile.ZipFile, where: str) -> None:
+        self._file, self.where = file, where
+        self.names = [name.removesuffix(".npy") for name in file.namelist()]
+
+    def __getitem__(self, name: str) -> _Rows:
+        return _Rows(self._file.open(f"{name}.npy"), f"{self.where}, array {name!r}")
+
+    def optional(self, name: str, length: int) -> _Rows | None:
+        rows = self[name] if name in self.names else None
+        if rows is not None and rows.shape != (length,):
+            raise FormatError(self.where, f"{name!r} has shape {rows.shape}; expected ({length},)")
+        return rows
 
 
 def array_records(path: str, axes: int) -> Iterator[Record]:
@@ -23,80 +75,91 @@ def array_records(path: str, axes: int) -> Iterator[Record]:
     a scipy sparse matrix, `points` and `weights`, or `points` and `offsets` with optional `weights`, `ids`
     and `labels`.
     """
-    source: Any = path
-    mapped = os.path.isfile(path) and path.lower().endswith((".npy", ".npz"))
-    if not mapped:
-        with open_bytes(path) as stream:
-            source = io.BytesIO(stream.read())
-    try:
-        loaded = np.load(source, mmap_mode="r" if mapped else None, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            yield from _stack(np.asarray(loaded), path, axes)
-        else:
-            with loaded:
-                yield from _archive(loaded, path, axes)
-    except FormatError:
-        raise
-    except _DAMAGE:
-        cause = "not a whole NumPy file of plain arrays (pickles and arrays of objects are not read)"
-        raise FormatError(place(path), cause) from None
+    with ExitStack() as files:
+        stream: Any = files.enter_context(open_bytes(path))
+        stream = stream if hasattr(stream, "peek") else files.enter_context(_seekable(stream))
+        try:
+            if not stream.peek(2).startswith(b"PK"):
+                yield from _stack(_Rows(stream, place(path)), path, axes)
+                return
+            if not (os.path.isfile(path) and path.lower().endswith(".npz")):
+                stream = files.enter_context(_seekable(stream))
+            yield from _archive(
+                _Archive(files.enter_context(zipfile.ZipFile(stream)), place(path)), path, axes
+            )
+        except FormatError:
+            raise
+        except _DAMAGE:
+            cause = "not a whole NumPy file of plain arrays (pickles and arrays of objects are not read)"
+            raise FormatError(place(path), cause) from None
 
 
-def _stack(array: np.ndarray, path: str, axes: int) -> Iterator[Record]:
-    if array.ndim == axes:
-        yield file_record(np.array(array), path)  # a copy, so that the file is not held open
-    elif array.ndim == axes + 1:
-        yield from (Record(item, f"{place(path)}, item {i}") for i, item in enumerate(array))
+def _seekable(stream: IO[bytes]) -> IO[bytes]:
+    file = TemporaryFile()  # noqa: SIM115
+    shutil.copyfileobj(stream, file)
+    file.seek(0)
+    return file
+
+
+def _stack(rows: _Rows, path: str, axes: int) -> Iterator[Record]:
+    if len(rows.shape) == axes:
+        yield file_record(rows.all(), path)
+    elif len(rows.shape) == axes + 1:
+        yield from (Record(rows.take(1)[0], f"{place(path)}, item {i}") for i in range(rows.shape[0]))
     else:
-        raise FormatError(place(path), f"an array of shape {array.shape}; expected {axes} or {axes + 1} axes")
+        raise FormatError(place(path), f"an array of shape {rows.shape}; expected {axes} or {axes + 1} axes")
 
 
-def _archive(archive: Any, path: str, axes: int) -> Iterator[Record]:
-    names = archive.files
+def _archive(archive: _Archive, path: str, axes: int) -> Iterator[Record]:
+    names = archive.names
     if {"points", "offsets"} <= set(names):
-        yield from _ragged(archive, place(path))
+        yield from _ragged(archive)
     elif set(names) == {"points", "weights"}:
-        yield file_record(Measure(archive["points"], archive["weights"]), path)
+        yield file_record(Measure(archive["points"].all(), archive["weights"].all()), path)
     elif {"format", "shape", "data"} <= set(names):
-        yield from _sparse_rows(archive, place(path))
-    elif len(names) == 1 and np.ndim(archive[names[0]]) != axes:
-        yield from _stack(np.asarray(archive[names[0]]), path, axes)
+        yield from _sparse_rows(archive)
+    elif len(names) == 1 and len(archive[names[0]].shape) != axes:
+        yield from _stack(archive[names[0]], path, axes)
     else:
-        yield from (Record(archive[name], f"{place(path)}, array {name!r}", name) for name in names)
+        yield from (Record(archive[name].all(), f"{place(path)}, array {name!r}", name) for name in names)
 
 
-def _ragged(archive: Any, where: str) -> Iterator[Record]:
-    points, offsets = np.atleast_1d(archive["points"], archive["offsets"])
+def _sizes(archive: _Archive, name: str, rows: _Rows) -> list[int]:
+    """How many of the `rows` each item has, by the offsets of that `name`."""
+    offsets, total = np.atleast_1d(archive[name].all()), rows.shape[0] if rows.shape else 1
     rising = offsets.ndim == 1 and offsets.dtype.kind in "iu" and (offsets[1:] >= offsets[:-1]).all()
-    if not (rising and len(offsets) and offsets[0] == 0 and offsets[-1] == len(points)):
-        raise FormatError(where, f"'offsets' must be integers that rise from 0 to {len(points):,}")
-    count = len(offsets) - 1
-    weights = _optional(archive, "weights", len(points), where)
-    ids, labels = (_optional(archive, name, count, where) for name in ("ids", "labels"))
-    for i in range(count):
-        span = slice(offsets[i], offsets[i + 1])
+    if not (rising and len(offsets) and offsets[0] == 0 and offsets[-1] == total):
+        raise FormatError(archive.where, f"{name!r} must be integers that rise from 0 to {total:,}")
+    return [stop - start for start, stop in pairwise(offsets.tolist())]
+
+
+def _ragged(archive: _Archive) -> Iterator[Record]:
+    points = archive["points"]
+    sizes = _sizes(archive, "offsets", points)
+    weights = archive.optional("weights", sum(sizes))
+    ids, labels = (archive.optional(name, len(sizes)) for name in ("ids", "labels"))
+    for i, size in enumerate(sizes):
         yield Record(
-            points[span] if weights is None else Measure(points[span], weights[span]),
-            f"{where}, item {i}",
-            None if ids is None else ids[i].item(),
-            {} if labels is None else {"label": labels[i].item()},
+            points.take(size) if weights is None else Measure(points.take(size), weights.take(size)),
+            f"{archive.where}, item {i}",
+            None if ids is None else _scalar(ids),
+            {} if labels is None else {"label": _scalar(labels)},
         )
 
 
-def _optional(archive: Any, name: str, length: int, where: str) -> np.ndarray | None:
-    array = archive.get(name)
-    if array is not None and array.shape != (length,):
-        raise FormatError(where, f"{name!r} has shape {array.shape}; expected ({length},)")
-    return array.astype(str) if array is not None and array.dtype.kind == "S" else array
+def _scalar(rows: _Rows) -> Any:
+    """The next value. A date becomes text, where `item` might give a bare number."""
+    value = rows.take(1)
+    return (value.astype(str) if value.dtype.kind in "SMm" else value).item()
 
 
-def _sparse_rows(archive: Any, where: str) -> Iterator[Record]:
-    from scipy.sparse import csr_array
-
-    if archive["format"].astype(str) != "csr":
-        raise FormatError(where, "save a sparse matrix in CSR form: save_npz(path, matrix.tocsr())")
-    rows = csr_array((archive["data"], archive["indices"], archive["indptr"]), tuple(archive["shape"]))
-    rows.check_format()
-    for i in range(rows.shape[0]):
-        span = slice(rows.indptr[i], rows.indptr[i + 1])
-        yield Record(np.bincount(rows.indices[span], rows.data[span], rows.shape[1]), f"{where}, item {i}")
+def _sparse_rows(archive: _Archive) -> Iterator[Record]:
+    if archive["format"].all().astype(str) != "csr":
+        raise FormatError(archive.where, "save a sparse matrix in CSR form: save_npz(path, matrix.tocsr())")
+    (_, width), columns, values = archive["shape"].all().tolist(), archive["indices"], archive["data"]
+    check_size(archive.where, width, unit="numbers")
+    for i, size in enumerate(_sizes(archive, "indptr", values)):
+        own = columns.take(size)
+        if own.dtype.kind not in "iu" or own.max(initial=0) >= width:
+            raise ValueError("a column is out of range")
+        yield Record(np.bincount(own, values.take(size), width), f"{archive.where}, item {i}")

@@ -7,7 +7,18 @@ import struct
 
 import numpy as np
 
-from .files import ENCODING, FormatError, PathLike, decoded_lines, open_bytes, place
+from ..limits import MAX_CHARACTERS
+from .files import (
+    ENCODING,
+    FormatError,
+    PathLike,
+    check_size,
+    decoded_parts,
+    of_one_item,
+    open_bytes,
+    place,
+    whole_lines,
+)
 from .numbers import matrix, number_rows, parse_numbers
 
 _DIPHA_MAGIC = struct.pack("<q", 8067171840)
@@ -28,10 +39,12 @@ def read_diagram(path: PathLike, *, perseus: bool | None = None, encoding: str =
     that as −1, which elsewhere is a value like any other, so a file that reads both ways needs `perseus`.
     """
     with open_bytes(path) as stream:
-        content = stream.read()
+        content = stream.read(MAX_CHARACTERS + 1)
+    check_size(place(path), len(content), unit="bytes")
     if content.startswith(_DIPHA_MAGIC):
         return _dipha(content, place(path))
-    lines = list(decoded_lines(io.BufferedReader(io.BytesIO(content)), path, encoding))
+    parts = decoded_parts(io.BufferedReader(io.BytesIO(content)), path, encoding)
+    lines = list(of_one_item(whole_lines(parts, path), path))
     if any(_RIPSER_HEADING.match(line) for _, line in lines):
         return _ripser(lines, path)
     return _columns(lines, path, perseus)

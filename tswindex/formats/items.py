@@ -8,7 +8,7 @@ import numpy as np
 
 from .arrays import array_records
 from .diagrams import read_diagram
-from .files import FormatError, files_under, numbered_lines, place, read_text, suffix
+from .files import FormatError, files_under, numbered_lines, numbered_parts, of_one_item, place, suffix
 from .json_lines import json_records
 from .numbers import matrix, number_rows
 from .otu import read_otu_table
@@ -63,11 +63,13 @@ def _number_lines(path: str, layout: Layout) -> Iterator[Record]:
 
 
 def _document(path: str, layout: Layout) -> Iterator[Record]:
-    yield file_record(read_text(path, layout.encoding), path)
+    lines = of_one_item(numbered_parts(path, layout.encoding), path)
+    yield file_record("".join(line for _, line in lines), path)
 
 
 def _cloud(path: str, layout: Layout) -> Iterator[Record]:
-    yield file_record(matrix([record.item for record in _number_lines(path, layout)], 1), path)
+    rows = number_rows(of_one_item(numbered_lines(path, layout.encoding), path), path)
+    yield file_record(matrix((row for _, row in rows), 1), path)
 
 
 def _diagram(path: str, layout: Layout) -> Iterator[Record]:

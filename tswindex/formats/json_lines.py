@@ -1,13 +1,19 @@
 """JSON Lines: an object, or a bare item, on each line. A `.json` file may hold one array of them instead."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, islice
 from typing import Any
 
+from ..limits import MAX_CHARACTERS
 from ..measures import Measure
-from .files import FormatError, numbered_lines, place, suffix
+from .files import FormatError, check_size, head_of, numbered_parts, place, suffix, whole_lines
 from .records import Layout, Record
 from .tables import require_name
+
+_DECODER, _FILLED = json.JSONDecoder(), re.compile(r"\S")
+_ADVICE = "give a value a line, or one array in a .json file"
 
 
 def json_records(
@@ -20,24 +26,60 @@ def json_records(
 
 
 def _values(path: str, encoding: str) -> Iterator[tuple[Any, str]]:
-    for number, line in (lines := numbered_lines(path, encoding)):
-        if suffix(path) == ".json" and line.lstrip().startswith("["):
-            array = _parsed(line + "".join(rest for _, rest in lines), path, number)
-            yield from ((value, f"{place(path)}, item {i}") for i, value in enumerate(array))
-        elif not line.isspace():
-            yield _parsed(line.rstrip(), path, number), place(path, number)
+    parts = dropwhile(lambda part: part[1].isspace(), numbered_parts(path, encoding))
+    head = list(islice(parts, 1))
+    if head and suffix(path) == ".json" and head[0][1].lstrip().startswith("["):
+        values = _array((part for _, part in chain(head, parts)), path, head[0][0])
+        yield from ((value, f"{place(path)}, item {i}") for i, value in enumerate(values))
+        return
+    for number, line in whole_lines(chain(head, parts), path):
+        if not line.isspace():
+            try:
+                value = json.loads(line.rstrip())
+            except (json.JSONDecodeError, RecursionError) as error:
+                raise _fault(error, path, number) from None
+            yield value, place(path, number)
 
 
-def _parsed(text: str, path: str, line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        cause = (
-            f"not JSON ({error.msg}, column {error.colno}); give a value a line, or one array in a .json file"
-        )
-        raise FormatError(place(path, line + error.lineno - 1), cause) from None
-    except RecursionError:
-        raise FormatError(place(path, line), "JSON that is nested too deeply") from None
+def _array(parts: Iterator[str], path: str, line: int) -> Iterator[Any]:
+    """The values of the one array in a text that starts on `line`, holding little more than one at a time."""
+    text, at, ended, first = next(parts).replace("[", " ", 1), 0, False, True
+    while True:
+        try:
+            start = _past_spaces(text, at)
+            empty = first and text.startswith("]", start)
+            value, stop = (None, start) if empty else _DECODER.raw_decode(text, start)
+            if not text.startswith((",", "]"), stop := _past_spaces(text, stop)):
+                raise json.JSONDecodeError("Expecting ',' delimiter", text, stop)
+        except (json.JSONDecodeError, RecursionError) as error:
+            near_end = getattr(error, "pos", -99) > len(text) - 16  # where a value may be cut short
+            if ended or not (near_end or str(error).startswith("Unterminated")):
+                raise _fault(error, path, line) from None
+            line, text, at = line + text.count("\n", 0, at), text[at:], 0
+            check_size(place(path, line), len(text))
+            more = head_of(parts, min(len(text), MAX_CHARACTERS - len(text)) + 2**16)
+            text, ended = "".join([text, *more]), not more
+            continue
+        if not empty:
+            yield value
+        at, first = stop + 1, False
+        if text[stop] == "]":
+            break
+    if any(part.strip() for part in chain([text[at:]], parts)):
+        raise FormatError(place(path), f"text follows the array; {_ADVICE}")
+
+
+def _past_spaces(text: str, at: int) -> int:
+    found = _FILLED.search(text, at)
+    return found.start() if found else len(text)
+
+
+def _fault(error: Exception, path: str, line: int) -> FormatError:
+    """The error for JSON that starts on `line`."""
+    if not isinstance(error, json.JSONDecodeError):
+        return FormatError(place(path, line), "JSON that is nested too deeply")
+    cause = f"not JSON ({error.msg}, column {error.colno}); {_ADVICE}"
+    return FormatError(place(path, line + error.lineno - 1), cause)
 
 
 def _record(

@@ -1,5 +1,6 @@
 """Numbers written as text."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -41,6 +42,10 @@ def number_rows(lines: Iterable[tuple[int, str]], path: PathLike) -> Iterator[tu
             yield number, row
 
 
-def matrix(rows: Sequence[Sequence[float]], width: int) -> np.ndarray:
-    """The rows as a float64 array; `width` is its number of columns when there are no rows."""
-    return np.array(rows, float) if rows else np.empty((0, width))
+def matrix(rows: Iterable[Sequence[float]], width: int) -> np.ndarray:
+    """Equally long `rows` as a float64 array; `width` is its number of columns when there are none."""
+    values = array("d")
+    for row in rows:
+        values.extend(row)
+        width = len(row)
+    return np.array(values).reshape(-1 if width else 0, width)

@@ -1,13 +1,13 @@
 """Items in tables: a document or a histogram on each row, or a point on each row."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 
 from ..measures import Measure
-from .files import FormatError, place
+from .files import FormatError, check_size, place
 from .numbers import matrix
 from .records import Layout, Record, file_record
 from .tables import Row, Table, find_name, name_key, require_name
@@ -97,15 +97,20 @@ def _recorder(
 
 def _groups(table: Table, layout: Layout, position: int | None, columns: Sequence[int]) -> Iterator[Record]:
     """An item for each run of rows with one id; without ids, the table is one item."""
+
+    def points(rows: Iterable[Row], where: str) -> Iterator[list[float]]:
+        for count, row in enumerate(rows, 1):
+            check_size(where, count * len(columns), count, "numbers")
+            yield table.numbers(row, columns)
+
     if position is None:
-        yield file_record(
-            matrix([table.numbers(row, columns) for row in table], len(columns)), str(table.path)
-        )
+        yield file_record(matrix(points(table, place(table.path)), len(columns)), str(table.path))
         return
     record, seen = _recorder(table, layout, position, columns), set()
-    for name, run in groupby(table, lambda row: row[1][position].strip()):
-        rows = list(run)
+    for name, rows in groupby(table, lambda row: row[1][position].strip()):
+        first = next(rows)
+        where = place(table.path, first[0])
         if name in seen:
-            raise FormatError(place(table.path, rows[0][0]), f"the rows of {name!r} are apart; sort by id")
+            raise FormatError(where, f"the rows of {name!r} are apart; sort by id")
         seen.add(name)
-        yield record(np.array([table.numbers(row, columns) for row in rows]), rows[0])
+        yield record(matrix(points(chain([first], rows), where), len(columns)), first)  # noqa: B031

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from .files import ENCODING, FormatError, PathLike, numbered_lines, place, suffix
+from .files import ENCODING, FormatError, PathLike, check_size, head_of, numbered_lines, place, suffix
 from .numbers import is_number, parse_numbers
 
 _DELIMITERS = "\t;,|"
-_SAMPLE_LINES = 200
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 2**23
 _TITLE_ROWS = 10
 _LONGEST_CELL = 2**31 - 1
 _TOTALS = {"total", "totals", "grand total"}
@@ -64,12 +64,16 @@ class Table:
         quotes: bool | None = None,
     ) -> None:
         csv.field_size_limit(_LONGEST_CELL)
-        self.path, self._quotes = path, quotes
+        self.path, self._quotes, self._characters = path, quotes, 0
         lines = (line for _, line in numbered_lines(path, encoding))
-        sample = list(islice(lines, _SAMPLE_LINES))
+        sample = head_of(islice(lines, _SAMPLE_LINES), _SAMPLE_CHARACTERS)
         self._delimiter = _delimiter(sample, "\t" if suffix(path) == ".tsv" else ",", quotes)
         rows = self._filled_rows(chain(sample, lines))
-        top = list(islice(rows, _SAMPLE_LINES // 4))
+        top: list[Row] = []
+        for row in islice(rows, _SAMPLE_LINES // 4):
+            top.append(row)
+            if self._characters > _SAMPLE_CHARACTERS and len(top) > 2:
+                break
         if not top:
             raise FormatError(place(path), "the table is empty")
         self._decimal_commas = any(_DECIMAL_COMMA.fullmatch(cell) for _, cells in top for cell in cells)
@@ -114,8 +118,15 @@ class Table:
         return cell.replace(",", ".") if self._delimiter == ";" and "." not in cell else cell
 
     def _filled_rows(self, lines: Iterable[str]) -> Iterator[Row]:
-        reader = _reader(lines, self._delimiter, self._quotes, strict=True)
-        line = 1
+        def counted() -> Iterator[str]:
+            for number, text in enumerate(lines, 1):
+                self._characters += len(text)
+                if number > line:  # in quotes
+                    check_size(place(self.path, line), self._characters - before, number - line)
+                yield text
+
+        reader = _reader(counted(), self._delimiter, self._quotes, strict=True)
+        line, before = 1, 0
         try:
             for cells in reader:
                 if reader.line_num > line and self._quotes is None and _spans_rows(cells, self._delimiter):
@@ -123,7 +134,7 @@ class Table:
                     raise FormatError(place(self.path, line), cause)
                 if _extent(cells):
                     yield line, cells
-                line = reader.line_num + 1
+                line, before = reader.line_num + 1, self._characters
         except csv.Error as error:
             cause = f"a cell that opens with a quotation mark must end with one ({error})"
             cause += "; if they are plain text, say --no-quotes"

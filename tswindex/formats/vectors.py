@@ -39,7 +39,8 @@ def read_vectors(path: PathLike) -> tuple[list[str], np.ndarray]:
         if binary:
             blocks = _binary_blocks(stream, dimension, path)
         else:
-            lines = enumerate(chain([first if count is None else b""], stream), 1)
+            rest = iter(lambda: stream.readline(_BLOCK_BYTES), b"")
+            lines = enumerate(chain([first if count is None else b""], rest), 1)
             blocks = _text_blocks(lines, dimension, path)
         words, vectors = _joined(blocks, dimension)
     if count is not None and count != len(words):

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..embedding.chains import ChainEmbedding, cloud_chains
+from ..embedding.chain_growth import cloud_chains
+from ..embedding.chains import ChainEmbedding
 from ..embedding.embedding import Embedding
 from ..embedding.hashing import fingerprints
 from ..embedding.points import CloudEmbedding
@@ -34,6 +35,7 @@ class PointClouds(Space):
     """
 
     name = "clouds"
+    unbounded = True
 
     def __repr__(self) -> str:
         return "PointClouds()"

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..embedding.chains import ChainEmbedding, diagram_chains
+from ..embedding.chain_growth import diagram_chains
+from ..embedding.chains import ChainEmbedding
 from ..embedding.embedding import Embedding
 from ..embedding.layers import DIMENSIONS, KINDS, LAYERS
 from ..embedding.points import SignedEmbedding
@@ -39,6 +40,7 @@ class Diagrams(Space):
     """
 
     name = "diagrams"
+    unbounded = True
     norm: float
     dimensions: tuple[int, ...] | None
     infinite: str | float
@@ -52,7 +54,9 @@ class Diagrams(Space):
         if isinstance(infinite, str) and infinite in ("match", "drop"):
             self._cap: float = np.inf if infinite == "match" else np.nan
         elif (
-            isinstance(infinite, Real) and not isinstance(infinite, bool) and abs(as_float(infinite)) <= LARGEST
+            isinstance(infinite, Real)
+            and not isinstance(infinite, bool)
+            and abs(as_float(infinite)) <= LARGEST
         ):
             self._cap = infinite = float(infinite)
         else:
@@ -137,6 +141,12 @@ class Diagrams(Space):
         if isinstance(family, Chains):
             return diagram_chains(family, measures, rng)
         return SignedEmbedding.grow(family, measures, rng)
+
+    def columns(self, embedding: Embedding, support: Support) -> int:
+        if support.traits.get("bare"):
+            return super().columns(embedding, support)
+        in_each_dimension = [(0, 1, dimension) for dimension in range(DIMENSIONS)]
+        return embedding.rows(self.read([in_each_dimension], support).measures).width
 
     def save(self) -> tuple[dict[str, Any], Parts]:
         norm = "inf" if self.norm == np.inf else self.norm

@@ -1,5 +1,6 @@
 """Text as weights on word vectors, between which the exact distance is the Word Mover's Distance."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,9 +10,11 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from ..embedding.embedding import Embedding
 from ..errors import ItemError, reading
 from ..lazy import lazy
-from ..measures import Array
+from ..limits import MAX_CHARACTERS, MAX_WORDS
+from ..measures import Array, Measures
 from ..storage import Bundle, Parts
 from ..transport.ground import Ground
 from . import tokens
@@ -24,6 +27,16 @@ from .wordlists import pack, unpack
 
 _UNSEEN = 2**31 - 1
 _COUNTS = np.empty(0)
+
+_LONG = 2**16
+"""The words of a longer text are counted as it is split, and never held in one list."""
+
+_SHARED, _FEWEST = 3, 256
+"""Trees for a sample are grown on the words that this many items share, and on about this many at least."""
+
+
+class _Rarities(dict[str, float]):
+    """Weights that were counted in a corpus, and so tell of its words."""
 
 
 class Documents(WeightedSpace):
@@ -59,10 +72,12 @@ class Documents(WeightedSpace):
             raise ValueError(fault)
         self.normalize = bool(normalize)
         self.stop_words = frozenset(map(str.lower, () if stop_words is None else stop_words))
-        self._weights = [_bundled(weights)] if weights else []
         if not isinstance(vectors, WordTable):
             vectors = default_table() if vectors is None else read_table(vectors)
-        self._table = vectors
+        self._table, self._counted = vectors, isinstance(weights, _Rarities)
+        if weights and self._counted and type(vectors) is WordTable:
+            weights = {word: weight for word, weight in weights.items() if word in vectors.rows}
+        self._weights = _bundled(weights or {})
 
     def __repr__(self) -> str:
         return f"Documents({self._table.size:,} vectors in {self._table.dimension} dimensions)"
@@ -84,10 +99,13 @@ class Documents(WeightedSpace):
         words: list[str] = []
         offsets, given = [0], []
         for item in items:
-            if isinstance(item, str):
+            if isinstance(item, str) and len(item) <= _LONG:
                 words += filterfalse(stop, tokens.split(item))
             else:
-                own, values = _checked(item, len(offsets) - 1)
+                position = len(offsets) - 1
+                own, values = (
+                    self._counts(item, position) if isinstance(item, str) else _checked(item, position)
+                )
                 words += own
                 if values:
                     given.append((offsets[-1], values))
@@ -103,6 +121,12 @@ class Documents(WeightedSpace):
         if empty and dropped:
             dropped = [dropped[item] for item in np.delete(np.arange(len(dropped)), empty)]
         return Batch(measures, vocabulary, empty, dropped)
+
+    def _counts(self, text: str, position: int) -> tuple[list[str], list[float]]:
+        """The distinct words of a long text, and their weights."""
+        counts, factors = _counted(text, position), self._factors if self._weights else {}
+        words = list(filterfalse(self.stop_words.__contains__, counts))
+        return words, [counts[word] / len(text) * factors.get(word, 1.0) for word in words]
 
     def _meet(self, words: list[str], rows: Array, vocabulary: Vocabulary) -> tuple[Vocabulary, Array]:
         """Fill in the `rows` of words that are not stored; say where those with no vector are, as row −1."""
@@ -132,6 +156,43 @@ class Documents(WeightedSpace):
     def vectors(self, support: Support) -> Array:
         return cast(Vocabulary, support).table()
 
+    def pruned(self, before: Support, after: Support) -> "Documents":
+        """Weights from `idf` lose those words, as if the corpus had lacked them. All are put in order."""
+        if not self._weights:
+            return self
+        old, new = cast(Vocabulary, before), cast(Vocabulary, after)
+        gone = set(old.lexicon.words[: old.size]).difference(new.lexicon.rows) if self._counted else ()
+        space = copy.copy(self)
+        vars(space).pop("_factors", None)
+        space._weights = _bundled(
+            {word: weight for word, weight in self._factors.items() if word not in gone}
+        )
+        return space
+
+    def anonymised(self, sample: Measures, support: Support, rng: np.random.Generator) -> Batch:
+        """Only the words that several items share, since the centre of a cluster can give a word away.
+
+        If those are few, words drawn from the table stand in for the others.
+        """
+        vocabulary = cast(Vocabulary, support)
+        distinct = {sample.points[low:high].tobytes() for low, high in pairwise(sample.offsets.tolist())}
+        uses = np.bincount(np.frombuffer(b"".join(distinct), np.int32), minlength=vocabulary.size)
+        shared, masses = np.flatnonzero(uses >= _SHARED), np.bincount(sample.points, sample.weights)
+        words = dict(zip(vocabulary.words(shared), masses[shared].tolist(), strict=True))
+        if (lacking := min(_FEWEST, vocabulary.size) - len(words)) > 0:
+            listed = list(self._table.rows)
+            drawn = rng.choice(len(listed), min(max(lacking, 16), len(listed)), replace=False)
+            words = dict.fromkeys(map(listed.__getitem__, drawn), float(np.median(masses))) | words
+        batch = self.read([words], self.support({}, {}))
+        return Batch(batch.measures, batch.support.kept())
+
+    def columns(self, embedding: Embedding, support: Support) -> int:
+        return super().columns(embedding, support) + self.extra_columns(support)[1]
+
+    def extra_columns(self, support: Support) -> tuple[Array, int]:
+        columns, count = self._table.columns(cast(Vocabulary, support).unseen)
+        return np.array(columns, np.int32), count
+
     def ground(self, support: Support) -> Ground:
         from ..transport.words import WordGround
 
@@ -141,7 +202,7 @@ class Documents(WeightedSpace):
         return Vocabulary.load(parts, self._table.dimension)
 
     def save(self) -> tuple[dict[str, Any], Parts]:
-        settings = {"source": self._table.name, "normalize": self.normalize}
+        settings = {"source": self._table.name, "normalize": self.normalize, "counted": self._counted}
         parts = {"source": [self._table.bundle], "weights": self._weights}
         return settings | {"stop_words": sorted(self.stop_words)}, parts
 
@@ -151,7 +212,7 @@ class Documents(WeightedSpace):
         space = cls(
             kind(parts["source"][0]), normalize=settings["normalize"], stop_words=settings["stop_words"]
         )
-        space._weights = list(parts.get("weights", []))
+        space._weights, space._counted = list(parts.get("weights", [])), bool(settings.get("counted"))
         return space
 
 
@@ -165,10 +226,25 @@ def idf(corpus: Iterable[Any]) -> dict[str, float]:
     counts: Counter[str] = Counter()
     size = 0
     for item in corpus:
-        words = tokens.split(item) if isinstance(item, str) else _checked(item, size)[0]
+        words = _counted(item, size) if isinstance(item, str) else _checked(item, size)[0]
         counts.update(dict.fromkeys(words).keys())
         size += 1
-    return {word: 1 - math.log1p(count) / (1 + math.log1p(size)) for word, count in counts.items()}
+    return _Rarities({word: 1 - math.log1p(count) / (1 + math.log1p(size)) for word, count in counts.items()})
+
+
+def _counted(text: str, position: int) -> Counter[str]:
+    if len(text) > MAX_CHARACTERS:
+        raise ItemError(position, f"it has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
+    counts: Counter[str] = Counter()
+    for part in tokens.parts(text):
+        counts.update(tokens.split(part))
+        _check_distinct(len(counts), position)
+    return counts
+
+
+def _check_distinct(count: int, position: int) -> None:
+    if count > MAX_WORDS:
+        raise ItemError(position, f"it has {count:,} distinct words or more; the limit is {MAX_WORDS:,}")
 
 
 def _checked(item: Any, position: int) -> tuple[list[str], list[float]]:
@@ -187,6 +263,8 @@ def _checked(item: Any, position: int) -> tuple[list[str], list[float]]:
     except TypeError:
         at, token = next((at, token) for at, token in enumerate(words) if not isinstance(token, str))
         raise ItemError(position, f"token {at} is {token!r:.80}; tokens must be strings") from None
+    if len(words) > MAX_WORDS:
+        _check_distinct(len(set(words)), position)
     if values and (fault := _weights_fault(zip(words, values, strict=True))):
         raise ItemError(position, fault)
     return words, values
@@ -201,8 +279,11 @@ def _weights_fault(weights: Iterable[tuple[Any, Any]]) -> str | None:
     return None
 
 
-def _bundled(weights: Mapping[str, float]) -> Bundle:
-    return Bundle({"words": pack(weights), "values": np.fromiter(weights.values(), np.float64)})
+def _bundled(weights: Mapping[str, float]) -> list[Bundle]:
+    """In alphabetical order: that of a mapping may be the order of a text."""
+    words = sorted(weights)
+    values = np.fromiter(map(weights.__getitem__, words), np.float64)
+    return [Bundle({"words": pack(words), "values": values})] if words else []
 
 
 def _by_item(words: list[str], places: Array, offsets: Array) -> list[list[str]]:

@@ -1,12 +1,15 @@
 """The default word vectors: every word is spelt from the pieces in a language model's token table."""
 
 import unicodedata
+from collections.abc import Iterable
 from hashlib import shake_128
 from pathlib import Path
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from ..jit import summing
+from ..lazy import lazy
 from ..measures import Array
 from .sources import WordTable
 
@@ -17,6 +20,9 @@ _LONGEST_WORD = 64
 """Anything longer is data, not a word, and is not spelt."""
 
 _LONGEST_PIECE = 18
+
+_SLOTS, _PROBES = 2**17, 128
+"""So 100,000 words that are not pieces each find a slot of their own, but for a chance below 1e-10."""
 
 _OWN_SHARE = 0.25
 """The length of the part that is seeded from a word's text, relative to the sum of its pieces."""
@@ -41,6 +47,24 @@ class PieceTable(WordTable):
         signs = np.unpackbits(np.frombuffer(bits, np.uint8)).reshape(len(words), -1)
         spelling = np.array(pieces, np.int64), np.array(stops, np.int64)
         return words, _compose(self.vectors, *spelling, signs, normalize)
+
+    def columns(self, words: Iterable[str]) -> tuple[list[int], int]:
+        """A word that is no piece takes the first free slot from its hash on, and keeps it."""
+        found = [self.rows[word] if word in self.rows else self.size + self._slot(word) for word in words]
+        return found, self.size + _SLOTS
+
+    @lazy
+    def _slots(self) -> dict[int, int]:
+        """The hash of the word in each."""
+        return {}
+
+    def _slot(self, word: str) -> int:
+        key = xxh3_64_intdigest(word.encode("utf-8", "surrogatepass"))
+        for probe in range(_PROBES):
+            slot = (key + probe * (key >> 32 | 1)) % _SLOTS
+            if self._slots.setdefault(slot, key) == key:
+                return slot
+        return key % _SLOTS
 
     def _spell(self, word: str) -> list[int]:
         """WordPiece: the longest piece that fits, again and again, ignoring case and accents."""

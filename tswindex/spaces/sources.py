@@ -1,7 +1,7 @@
 """Where the vectors of words come from."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import compress, repeat
 from typing import Any, ClassVar
 
@@ -50,6 +50,10 @@ class WordTable:
             found[found] = norms > 0
             vectors = vectors[norms > 0] / norms[norms > 0, None]
         return list(compress(words, found.tolist())), vectors.astype(np.float32, copy=False)
+
+    def columns(self, words: Iterable[str]) -> tuple[list[int], int]:
+        """A number for each of `words`, which have vectors, that no other word has; and a bound on them."""
+        return [self.rows[word] for word in words], self.size
 
 
 def sound_vectors(vectors: Array) -> Array:

@@ -35,7 +35,10 @@ class Support:
         return self
 
     def pruned(self, stored: Iterable[Measures]) -> "tuple[Support, Array | None]":
-        """This support without the words that no `stored` item uses, and which rows stay; None if all do."""
+        """This support with only the words of the `stored` items, and the old row of each, or None.
+
+        Their order depends on those items alone.
+        """
         return self, None
 
 
@@ -65,6 +68,8 @@ class Space(ABC):
     """A kind of item. It is immutable, so one space serves many indexes."""
 
     name: ClassVar[str]
+    unbounded: ClassVar[bool] = False
+    """Can points lie anywhere, so that items may drift away from the trees?"""
 
     @abstractmethod
     def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
@@ -117,6 +122,26 @@ class Space(ABC):
     @abstractmethod
     def check(self, measures: Measures, support: Support) -> None:
         """Check that kernels can safely take the points of stored `measures`, whose offsets are sound."""
+
+    def vectors(self, support: Support) -> Array | None:
+        """The stored rows of the vocabulary, if points are such rows."""
+        return None
+
+    def pruned(self, before: Support, after: Support) -> "Space":
+        """This space without what it knew only of the words that `Support.pruned` dropped."""
+        return self
+
+    def anonymised(self, sample: Measures, support: Support, rng: np.random.Generator) -> Batch:
+        """What to grow trees on for a `sample` that is not stored, and so can never be deleted."""
+        return Batch(sample, support)
+
+    def columns(self, embedding: Embedding, support: Support) -> int:
+        """The most columns that `Index.embed` can give."""
+        return embedding.rows(self.read([], support).measures).width
+
+    def extra_columns(self, support: Support) -> tuple[Array, int]:
+        """A column for each of the `extra` words, the same in every call; and how many there can be."""
+        return np.empty(0, np.int32), 0
 
     def wasserstein(self, a: Any, b: Any, *, order: float = 1) -> float:
         """The exact distance W_p(a, b) = (min over plans of Σ mass · distance^p)^(1/p), for p = `order`."""

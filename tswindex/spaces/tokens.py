@@ -1,6 +1,8 @@
 """Splitting text into words."""
 
+import re
 import unicodedata
+from collections.abc import Iterator
 
 STOP_WORDS = frozenset(
     """a also am an and are as at be been being but by d did do does for from had has have he her him his i
@@ -46,3 +48,11 @@ def split(text: str) -> list[str]:
     if "n't" in text:
         text = text.replace("can't", "can not").replace("won't", "will not").replace("n't", " not")
     return (text.encode().translate(_ASCII).decode() if plain else text.translate(_SPLITTER)).split()
+
+
+_PART = re.compile(r"(?s).{1,65536}[^\s,;:!?/\u4e00-\u9fff。，]{0,65536}")
+
+
+def parts(text: str) -> Iterator[str]:
+    """Short parts of `text`, cut between words unless 65,536 characters pass without a space or a comma."""
+    return (part[0] for part in _PART.finditer(text))

@@ -1,7 +1,7 @@
 """The words that an index has met, and their vectors."""
 
 from collections.abc import Iterable
-from itertools import compress, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -95,9 +95,10 @@ class Vocabulary(Support):
         return Vocabulary(spellings, vectors, self.lexicon.extended(self.size, self.unseen))
 
     def pruned(self, stored: Iterable[Measures]) -> tuple[Support, Array | None]:
-        used = np.zeros(self.size, np.bool_)
+        """The commonest words come first. In the order of first use, they would spell out deleted texts."""
+        uses, words = np.zeros(self.size, np.int64), self.lexicon.words
         for measures in stored:
-            used[measures.points] = True
-        if used.all():
-            return self, None
-        return Vocabulary.of(compress(self.lexicon.words, used.tolist()), self.table()[used]), used
+            uses += np.bincount(measures.points, minlength=self.size)
+        rows = np.array(sorted(np.flatnonzero(uses).tolist(), key=words.__getitem__), np.int64)
+        rows = rows[np.argsort(-uses[rows], kind="stable")]
+        return Vocabulary.of(map(words.__getitem__, rows.tolist()), self.table()[rows]), rows

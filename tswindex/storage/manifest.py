@@ -11,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 from ..errors import StorageError
 from .bundle import DTYPES, Entry, Layout, digest
 
-FORMAT = 1
+FORMAT = 2
 MAGIC = b'{"tswindex": "'
 _BODY = len(MAGIC) + 32
 """In every format the magic is followed by 32 hex digits: the checksum of all the bytes after them."""
@@ -42,7 +42,7 @@ class Manifest:
                     f"{path} has the newer format {fields['format']}, and this release reads {FORMAT}; "
                     "run: pip install --upgrade tswindex"
                 )
-            if fields["format"] != FORMAT:
+            if fields["format"] not in range(1, FORMAT + 1):
                 raise ValueError(f"its format is {fields['format']!r}")
             layouts = {name: _layout(name, entries) for name, entries in fields["layouts"].items()}
             parts = {part: list(names) for part, names in fields["parts"].items()}

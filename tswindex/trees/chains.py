@@ -1,23 +1,54 @@
 """Chains: trees that are paths, each along one direction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..measures import Array
-from .family import Family, check_setting
+from .family import Family, check_setting, rounded_up
 
-_SAMPLE = 50_000
+_SAMPLE = 2**15
 """Nodes are placed by at most this many points."""
 
-_BINS = 256
-"""The points along a chain are summed up by this many quantiles."""
+_BINS, _STRATUM_BINS = 256, 32
+"""The points along a chain are summed up by this many quantiles, and those of a stratum by this many."""
+
+_MOST_MULTIPLE = 16
+"""A chain has at most this many times `nodes`."""
 
 _REACH = 8
 """A gap between quantiles counts for at most this many times the spread of the bulk of the points."""
 
 _SHORTEST = 1e-170
 """On a shorter chain, counting the laps of a far point could overflow."""
+
+
+class Sample(NamedTuple):
+    """Points that need nodes: everywhere at least `share` times as dense as on chains for them alone."""
+
+    points: Array
+    weights: Array
+    share: float
+
+
+class Density(NamedTuple):
+    """Where one chain needs nodes: `totals[i]` times `Chains.nodes` of them up to the position `marks[i]`."""
+
+    marks: Array
+    totals: Array
+
+    def nodes(self, count: int) -> Array:
+        """`count` + 1 rising positions. They are rounded, so that none is the projection of a point."""
+        positions = np.interp(np.linspace(0, self.totals[-1], count + 1), self.totals, self.marks)
+        gaps = np.diff(positions)
+        shorter = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+        steps = rounded_up(shorter.clip(min=1e-200), 1) / 2
+        rounded = np.rint(positions / steps * 4) * steps / 4
+        rounded[0] = (np.ceil(positions[0] / steps[0]) - 1) * steps[0]
+        rounded[-1] = (np.floor(positions[-1] / steps[-1]) + 1) * steps[-1]
+        return rounded
 
 
 @dataclass(frozen=True)
@@ -35,6 +66,7 @@ class Chains(Family):
     that many overlapping bands of persistence, and adds a chain of births and one of deaths for each.
 
     A row has (`slices` + 2 · `bands`) × `nodes` columns, for each homology dimension if items are diagrams.
+    Where items differ much in size or place, each kind gets nodes of its own, up to 16 times as many in all.
     """
 
     slices: int = 16
@@ -77,41 +109,60 @@ class Chains(Family):
         peaks = np.ones(self.bands + 1)
         if self.bands and len(persistence):
             peaks = _quantiles(persistence, persistence * weights, np.linspace(0.1, 0.85, self.bands + 1))
+            peaks = rounded_up(peaks)
         for band in range(self.bands):
             peaks[band + 1] = max(peaks[band + 1], peaks[band] * 1.1 + _SHORTEST)
         rising = np.column_stack([np.ones(self.bands), -peaks[:-1]]) / np.diff(peaks)[:, None]
         return np.hstack([np.vstack([(0, 1), rising])[:-1], (0, 1) - rising])
 
-    def place(self, directions: Array, points: Array, weights: Array, rng: np.random.Generator) -> Array:
-        """The `nodes` + 1 rising positions along each direction. The root is the middle one.
+    def node_count(self, wanted: Sequence[Density]) -> int:
+        """How many nodes chains of the `wanted` densities get: `nodes`, and more by halves of it."""
+        needed = float(np.mean([density.totals[-1] for density in wanted]))
+        return min(max(int(2 * needed), 2), 2 * _MOST_MULTIPLE) * self.nodes // 2
 
-        Their density is the square root of that of the points, which gives the least error in ℓ1.
-        """
-        if not len(points):
-            points, weights = np.zeros((1, points.shape[1])), np.ones(1)
-        if len(points) > _SAMPLE:
-            chosen = rng.choice(len(points), _SAMPLE, replace=False)
-            points, weights = points[chosen], weights[chosen]
-        levels = np.linspace(0, 1, _BINS + 1)
-        quantiles = np.array([_quantiles(points @ direction, weights, levels) for direction in directions])
-        bulk = (quantiles[:, -_BINS // 8] - quantiles[:, _BINS // 8]).max()
-        spread = bulk or np.ptp(quantiles, axis=1).max() or np.abs(quantiles).max() or 1.0
-        spread = max(spread, np.abs(quantiles[:, _BINS // 2]).max() * 1e-6, _SHORTEST)
-        return np.array([_spaced(line, spread, self.nodes) for line in quantiles])
+
+def densities(directions: Array, samples: Sequence[Sample], rng: np.random.Generator) -> list[Density]:
+    """The density of nodes along each direction, for a sample of all the points and one of each stratum.
+
+    For one sample, the square root of the density of its points gives the least error in ℓ1. Ranking needs a
+    small error relative to each item's size, so the result is the greatest that any of the samples asks for.
+    """
+    filled = [sample for sample in samples if len(sample.points)]
+    own = [
+        _square_root_rule(directions, sample, _STRATUM_BINS if stratum else _BINS, rng)
+        for stratum, sample in enumerate(filled or [Sample(np.zeros_like(directions[:1]), np.ones(1), 1)])
+    ]
+    found = []
+    for chain in range(len(directions)):
+        every = np.unique(np.concatenate([marks[chain] for marks, _ in own]))
+        asked = np.diff([np.interp(every, marks[chain], totals[chain]) for marks, totals in own])
+        found.append(Density(every, np.append(0, asked.max(axis=0).cumsum())))
+    return found
+
+
+def _square_root_rule(
+    directions: Array, sample: Sample, bins: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The marks and totals for one sample: its quantiles, with the gaps before far outliers closed up."""
+    points, weights, share = sample
+    size = min(-(-2 * len(points) // bins) * bins, _SAMPLE)
+    masses = weights.cumsum()
+    drawn = masses.searchsorted((np.arange(size + 1) + rng.random(size + 1)) * (masses[-1] / (size + 1)))
+    along = np.sort(directions @ points.take(drawn, axis=0, mode="clip").T)
+    quantiles = along[:, :: size // bins].copy()
+    if len(points) <= _SAMPLE:  # light points may not have been drawn
+        along = directions @ points.T
+        quantiles[:, 0], quantiles[:, -1] = along.min(axis=1), along.max(axis=1)
+    medians, bulk = quantiles[:, bins // 2, None], (quantiles[:, -bins // 8] - quantiles[:, bins // 8]).max()
+    spread = bulk or np.ptp(quantiles, axis=1).max() or np.abs(quantiles).max() or 1.0
+    spread = max(spread, np.abs(medians).max() * 1e-10, _SHORTEST)
+    gaps = np.diff(quantiles, prepend=quantiles[:, :1]).clip(0, _REACH * spread)
+    gaps[gaps.sum(axis=1) < spread * 1e-2, 1:] = spread / bins
+    marks, totals = gaps.cumsum(axis=1), np.sqrt(gaps).cumsum(axis=1)
+    return marks + (medians - marks[:, bins // 2, None]), totals * (share / totals[:, -1:])
 
 
 def _quantiles(values: Array, weights: Array, levels: Array) -> Array:
     order = values.argsort()
     masses = weights[order].cumsum()
     return values[order[masses.searchsorted(levels * masses[-1])]]
-
-
-def _spaced(quantiles: Array, spread: float, nodes: int) -> Array:
-    """Nodes among `quantiles`, with the gaps before far outliers closed up."""
-    gaps = np.minimum(np.diff(quantiles), _REACH * spread)
-    if gaps.sum() < spread * 1e-6:
-        gaps[:] = spread / _BINS
-    marks = np.append(0, gaps.cumsum())
-    shares = np.append(0, np.sqrt(gaps).cumsum())
-    positions = np.interp(np.linspace(0, shares[-1], nodes + 1), shares, marks)
-    return positions + (quantiles[_BINS // 2] - marks[_BINS // 2])

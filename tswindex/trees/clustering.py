@@ -68,6 +68,34 @@ def grow_tree(points: Array, weights: Array, luck: Array, origin: Array, rule: R
 
 
 @kernel
+def average_clusters(
+    points: Array, weights: Array, homes: Array, parent: Array, origin: Array, codes: Array, scales: Array
+) -> None:
+    """Write the `codes` and `scales` of the means below the nodes of one tree, each after its `parent`."""
+    centres, masses, offset = np.zeros(codes.shape), np.zeros(len(codes)), np.empty(len(origin), np.float32)
+    for point in range(len(points)):
+        masses[homes[point]] += weights[point]
+        for axis in range(len(origin)):
+            centres[homes[point], axis] += weights[point] * (points[point, axis] - origin[axis])
+    for node in range(len(codes) - 1, 0, -1):
+        masses[parent[node]] += masses[node]
+        for axis in range(len(origin)):
+            centres[parent[node], axis] += centres[node, axis]
+    for axis in range(len(origin)):
+        centres[0, axis] = 0
+    for node in range(1, len(codes)):  # sums become rounded centres, from the top
+        centre, above, unit = centres[node], centres[parent[node]], 1e-300
+        for axis in range(len(origin)):
+            centre[axis] = centre[axis] / masses[node] - above[axis] if masses[node] else 0.0
+            unit = max(unit, abs(centre[axis]))
+        for axis in range(len(origin)):
+            offset[axis] = centre[axis] / unit
+        scales[node] = unit * _quantise(offset, codes[node])
+        for axis in range(len(origin)):
+            centre[axis] = above[axis] + scales[node] * codes[node, axis]
+
+
+@kernel
 def _grow(
     points: Array, weights: Array, priority: Array, members: Array, origin: Array, rule: Rule, draws: Array,
     nodes: Nodes, spans: Array, labels: Array, local: Array, centres: Array,

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,15 @@ class Forest(ABC):
     @abstractmethod
     def place(self, points: Array) -> Placement:
         """Place (N, d) `points`. One that the forest was not grown on gets a leaf of positive length."""
+
+    @abstractmethod
+    def restricted(
+        self, nodes: Array, points: Array, weights: Array, placement: Placement
+    ) -> tuple["Forest", Array]:
+        """The forest of some `nodes` from `Tree.above`, and the new number of each old node.
+
+        Its edges keep their lengths. It holds no position but those that follow from these placed `points`.
+        """
 
 
 @dataclass(frozen=True)
@@ -78,3 +87,9 @@ def checked_points(points: Array, axes: int) -> Array:
     """`points` as kernels take them, if they have the dimension that the trees were grown in."""
     check_axes(points, axes)
     return np.ascontiguousarray(points, np.float64)
+
+
+def rounded_up(values: Any, bits: int = 5) -> Any:
+    """To so many significant bits. Trees outlive the items that they were grown on, so hold no exact size."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.ceil(fractions * 2**bits), exponents - bits)

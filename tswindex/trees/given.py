@@ -35,6 +35,11 @@ class GivenForest(Forest):
             )
         return Placement(np.empty((0, 1), np.int32), np.empty(0))
 
+    def restricted(
+        self, nodes: Array, points: Array, weights: Array, placement: Placement
+    ) -> tuple[Forest, Array]:
+        return self, np.arange(len(self.tree), dtype=np.int32)
+
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class GivenTree(ForestFamily):

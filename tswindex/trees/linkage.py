@@ -55,6 +55,16 @@ class LinkageForest(Forest):
         homes = self._nearest(points)
         return Placement(homes.astype(np.int32)[:, None], np.linalg.norm(points - self.points[homes], axis=1))
 
+    def restricted(
+        self, nodes: Array, points: Array, weights: Array, placement: Placement
+    ) -> tuple[Forest, Array]:
+        """Each leaf takes the nearest of the points that hang from it, which is its own if that remains."""
+        nearest_first = placement.leaves.argsort(kind="stable")
+        leaves, firsts = np.unique(placement.homes[nearest_first, 0], return_index=True)
+        tree, numbers = self.tree.induced(np.append(leaves, np.setdiff1d(nodes, leaves)))
+        kept = points[nearest_first[firsts]]
+        return LinkageForest({"parent": tree.parent, "length": tree.length, "points": kept}), numbers
+
 
 @dataclass(frozen=True)
 class SingleLinkage(ForestFamily):

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..jit import inlined, kernel
 from ..measures import Array
-from .family import Forest, ForestFamily, Placement, checked_points
+from .family import Forest, ForestFamily, Placement, checked_points, rounded_up
 from .tree import Tree
 
 MAX_DEPTH = 48
@@ -63,6 +63,13 @@ class PartitionForest(Forest):
         return Placement(
             *_descend(points, self.corners, self.side, self.depth, self.salts, self._children, self.codes)
         )
+
+    def restricted(
+        self, nodes: Array, points: Array, weights: Array, placement: Placement
+    ) -> tuple[Forest, Array]:
+        tree, numbers = self.tree.induced(nodes)
+        cells = {"parent": tree.parent, "length": tree.length, "codes": self.codes[nodes]}
+        return PartitionForest(self.arrays() | cells), numbers
 
 
 @dataclass(frozen=True)
@@ -127,7 +134,9 @@ def _bounding_cube(points: Array) -> tuple[Array, float]:
     farthest = np.sort(radii)[-(len(points) // 100 + 2) :]
     for before in np.flatnonzero((farthest[1:] > _GAP * farthest[:-1]) & (farthest[:-1] > 0))[:1]:
         points = points[radii <= farthest[before]]
-    return points.min(axis=0), float(np.ptp(points, axis=0).max()) or 1.0
+    step = rounded_up(np.ptp(points, axis=0).max() or 1.0, 1) / 128
+    low = np.floor(points.min(axis=0) / step) * step
+    return low, float(rounded_up((points - low).max(), 7)) or 1.0
 
 
 def _all_children(homes: Array, halves: Array, fan: int) -> tuple[Array, Array, Array]:

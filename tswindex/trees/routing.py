@@ -9,7 +9,7 @@ from ..jit import kernel, summing
 from ..lazy import lazy
 from ..measures import Array
 from ..threads import spread
-from .clustering import Nodes, Rule, grow_tree
+from .clustering import Nodes, Rule, average_clusters, grow_tree
 from .family import Forest, Placement, check_axes
 from .tree import Tree
 
@@ -75,6 +75,28 @@ class ClusterForest(Forest):
         list(spread(place_block, range(0, len(points), _BLOCK), 1 if len(points) <= _BLOCK else None))
         return Placement(homes, leaves)
 
+    def restricted(
+        self, nodes: Array, points: Array, weights: Array, placement: Placement
+    ) -> tuple[Forest, Array]:
+        """Each centre becomes the mean of the points below it, and serves as the node's key."""
+        tree, numbers = self.tree.induced(nodes)
+        arrays = {name: self._arrays[name][nodes] for name in ("reach", "height", "slack")}
+        points, weights, origin = _centred(points, weights)
+        codes, scales = np.zeros((len(nodes), len(origin)), np.int8), np.zeros(len(nodes))
+        starts = np.append(np.flatnonzero(tree.parent < 0), len(nodes))
+        homes = numbers[placement.homes.T] - starts[:-1, None]
+        if not ((homes >= 0) & (homes < np.diff(starts)[:, None])).all():
+            raise StorageError("the saved index is damaged: a point is not in each of its trees")
+
+        def recentre(number: int) -> None:
+            own = slice(starts[number], starts[number + 1])
+            parent = (tree.parent[own] - own.start).clip(0, np.arange(own.stop - own.start))
+            average_clusters(points, weights, homes[number], parent, origin, codes[own], scales[own])
+
+        list(spread(recentre, range(self.count)))
+        arrays |= {"parent": tree.parent, "length": tree.length, "origin": origin}
+        return ClusterForest(arrays | {"codes": codes, "scales": scales}), numbers
+
 
 def grow_forest(
     points: Array,
@@ -85,9 +107,7 @@ def grow_forest(
     measure: Callable[[Nodes], dict[str, Array]],
 ) -> tuple[Forest, Placement]:
     """Grow `slices` trees by `rule`. For each, `measure` gives the arrays that depend on the family."""
-    points = np.require(points, np.float32 if points.dtype == np.float32 else np.float64, "C")
-    weights = np.maximum(weights / (weights.max() or 1), 1e-6, dtype=np.float64)
-    origin = np.einsum("i,ij->j", weights / weights.sum(), points)
+    points, weights, origin = _centred(points, weights)
 
     def grow_one(rng: np.random.Generator) -> dict[str, Array]:
         luck, draws = 1 - rng.random(len(points)), 1 - rng.random(8191)
@@ -101,6 +121,13 @@ def grow_forest(
     arrays = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
     forest = ClusterForest({**arrays, "origin": origin})
     return forest, forest.place(points)
+
+
+def _centred(points: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """`points` and positive `weights` as kernels take them, and their mean."""
+    points = np.require(points, np.float32 if points.dtype == np.float32 else np.float64, "C")
+    weights = np.maximum(weights / (weights.max() or 1), 1e-6, dtype=np.float64)
+    return points, weights, np.einsum("i,ij->j", weights / weights.sum(), points)
 
 
 @summing

@@ -44,6 +44,18 @@ class Tree:
     def __len__(self) -> int:
         return len(self.parent)
 
+    def above(self, occupied: Array) -> Array:
+        """The roots, and the nodes on the way to them from those where `occupied` is true, ascending."""
+        return np.flatnonzero(
+            (_subtree_masses(self.parent, occupied.astype(np.float64)) > 0) | (self.parent < 0)
+        )
+
+    def induced(self, nodes: Array) -> tuple["Tree", Array]:
+        """The tree of some `nodes`, which include their parents, and the new number of each old node."""
+        numbers = np.full(len(self) + 1, -1, np.int32)
+        numbers[nodes] = np.arange(len(nodes))
+        return Tree(numbers[self.parent[nodes]], self.length[nodes]), numbers[:-1]
+
     def wasserstein(self, a: ArrayLike, b: ArrayLike) -> float:
         """TW(a, b) = Σ_e length_e · |a(below e) − b(below e)|, for masses of equal total on the nodes."""
         surplus = np.asarray(a, np.float64) - np.asarray(b, np.float64)

@@ -1,0 +1,60 @@
+"""A forest on points that has forgotten deleted ones, and yet places every stored point as it did."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+
+from ..measures import Array
+from ..trees.family import Forest, Placement
+from .hashing import fingerprints
+
+
+class PinnedForest:
+    """Points go down `forest`, except those whose fingerprints are among the sorted `keys` of `pins`.
+
+    Those have the `homes` and `leaves` that are listed with them.
+    """
+
+    def __init__(self, forest: Forest, pins: Mapping[str, Array] | None = None) -> None:
+        self.forest, self.pins = forest, pins
+        if pins is not None:
+            keys, homes, leaves = pins["keys"], pins["homes"], pins["leaves"]
+            if not (
+                (keys.dtype, homes.dtype, leaves.dtype) == (np.uint64, np.int32, np.float64)
+                and keys.shape == leaves.shape == (len(keys),)
+                and homes.shape == (len(keys), forest.count)
+                and homes.view(np.uint32).max(initial=0) < len(forest.tree)
+                and (np.isfinite(leaves) & (leaves >= 0)).all()
+            ):
+                raise ValueError("the places of the pinned points do not fit the trees")
+
+    def place(self, points: Array) -> Placement:
+        homes, leaves = placement = self.forest.place(points)
+        if self.pins is not None and len(self.pins["keys"]):
+            keys, asked = self.pins["keys"], fingerprints(points)
+            rows = keys.searchsorted(asked).clip(max=len(keys) - 1)
+            found = keys[rows] == asked
+            homes[found], leaves[found] = self.pins["homes"][rows[found]], self.pins["leaves"][rows[found]]
+        return placement
+
+    def restricted(self, stored: Callable[[], Iterable[Array]], most: int) -> "PinnedForest":
+        """With only the nodes of the `stored` points, and centres from at `most` so many of those."""
+        tree, placements = self.forest.tree, []
+        occupied, sample = np.zeros(len(tree), bool), None
+        for points in stored():
+            placements.append(self.place(points))
+            occupied[placements[-1].homes] = True
+            sample = points if sample is None else np.concatenate([sample, points])
+            sample = sample[np.unique(fingerprints(sample), return_index=True)[1][:most]]
+        assert sample is not None
+        forest, numbers = self.forest.restricted(
+            tree.above(occupied), sample, np.ones(len(sample)), self.place(sample)
+        )
+        moved = []
+        for points, (homes, leaves) in zip(stored(), placements, strict=True):
+            new, homes = forest.place(points), numbers[homes]
+            differs = (new.homes != homes).any(axis=1) | (new.leaves != leaves)
+            moved.append((fingerprints(points)[differs], homes[differs], leaves[differs]))
+        keys, homes, leaves = map(np.concatenate, zip(*moved, strict=True))
+        keys, firsts = np.unique(keys, return_index=True)
+        return PinnedForest(forest, {"keys": keys, "homes": homes[firsts], "leaves": leaves[firsts]})
