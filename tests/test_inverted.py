@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import searchers
 from searchers import brute_force
 
 from tswindex import topk
@@ -74,6 +75,13 @@ def test_filter_and_radius(rng):
 def test_more_crowded_lists_than_sixteen_bits_can_sum(rng):
     stored, queries = 1 + rng.random((100, 3000)), 1 + rng.random((3, 3000))
     assert search(stored, queries, 5)[0] == brute_force(stored, queries, 5)
+
+
+def test_k_may_exceed_the_rows_of_a_later_run(rng):
+    stored, queries = sparse_rows(rng, 450), sparse_rows(rng, 20)
+    for k in (49, 50, 51, 100, 300, 450):
+        found = searchers.search(InvertedSearcher, stored, queries, k, runs=[400])[0]
+        assert found == brute_force(stored, queries, k)
 
 
 @pytest.mark.parametrize(("name", "value"), [("starts", 10**9), ("keys", -1), ("step", 0)])

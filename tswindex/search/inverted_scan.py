@@ -52,8 +52,9 @@ def scan(index: Arrays, step: float, width: int, rows: Arrays, allowed: Array, n
         likeliest = ceilings[0]
 
         # `lower` still lacks the crowded lists. Complete the k likeliest blocks, then all still in reach.
+        # A part of a heap says nothing of its k-th least, so a run with fewer rows takes only the limit.
         for place in range(k):
-            ceilings[place] = min(nearest[query, place] / step, _FAR)
+            ceilings[place] = min(nearest[query, place if k == nearest.shape[1] else 0] / step, _FAR)
         found = first = firsts[query]
         for cut in (likeliest, _FAR):
             within, chosen = min(cut, (ceilings[0] * topk.SLACK + reach) * (1 + 2.0**-22)), np.int64(0)
