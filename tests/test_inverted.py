@@ -84,6 +84,22 @@ def test_k_may_exceed_the_rows_of_a_later_run(rng):
         assert found == brute_force(stored, queries, k)
 
 
+def test_a_far_query_on_very_many_crowded_lists(rng):
+    """Each pass over 256 lists takes from the bound less than float32 resolves."""
+    stored, queries = 1 + 0.01 * rng.random((8, 60_000)), np.full((8, 60_000), 2.0)
+    queries[:, -1], stored[:, -1] = 2.0 ** np.linspace(33, 35, 8), 0
+    assert search(stored, queries, 2)[0] == brute_force(stored, queries, 2)
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e-44, 1e-47])
+def test_rows_far_below_one_step(rng, scale):
+    """Row 0 shares the query's column, and row 1, which is nearer, does not."""
+    stored = sparse_rows(rng, 100)
+    stored[:2], stored[:, -2:] = 0, 0
+    stored[0, -1], stored[1, -2] = 9 * scale, scale
+    assert search(stored, stored[:1] / 9, 1)[0] == [[1]]
+
+
 @pytest.mark.parametrize(("name", "value"), [("starts", 10**9), ("keys", -1), ("step", 0)])
 def test_unsound_arrays_are_refused(rng, name, value):
     arrays = InvertedSearcher.build(100, lambda start, stop: DenseRows(sparse_rows(rng, 100)), 1)

@@ -14,7 +14,7 @@ from ..jit import kernel
 from ..measures import Array, offsets_of
 from ..rows import Rows
 from ..topk import Top
-from .inverted_scan import BLOCK, BYTE, MOST, scan
+from .inverted_scan import BLOCK, BYTE, MOST, margin_of, scan
 from .searcher import Recheck, Searcher, Source
 
 CROWDED = 1 / 12
@@ -89,25 +89,18 @@ class InvertedSearcher(Searcher):
             raise ValueError("the arrays of an inverted index do not fit together")
         lists = np.zeros(keys.max(initial=0) + 1, np.int32)
         lists[keys] = np.arange(1, len(keys) + 1)
-        errors = np.where(norms < 1e29, norms * np.float32(2.0**-16), np.float32(np.inf))
-        self._arrays = (
-            lists,
-            starts,
-            peaks,
-            postings,
-            strides,
-            bytes_,
-            norms * np.float32(1 - 2.0**-18),
-            errors,
-        )
-        self._step, self._width = step, width
+        margin = margin_of(strides)
+        lowered = norms * np.float32(1 - margin)
+        errors = np.where(norms < 1e29, norms * np.float32(4 * margin), np.float32(np.inf))
+        self._arrays = lists, starts, peaks, postings, strides, bytes_, lowered, errors
+        self._step, self._margin, self._width = step, margin, width
 
     def search(
         self, queries: Rows, allowed: Array, start: int, top: Top, recheck: Recheck, effort: float
     ) -> None:
         own = queries.sparse()
         rows = own.offsets, own.columns, own.values
-        recheck(*scan(self._arrays, self._step, self._width, rows, allowed, top[0]))
+        recheck(*scan(self._arrays, self._step, self._margin, self._width, rows, allowed, top[0]))
 
 
 def _padded(count: int) -> int:

@@ -15,6 +15,9 @@ BYTE, MOST = 2**8 - 1, 2**16 - 1
 _STREAMS = 8
 """How many crowded lists are read side by side."""
 
+_SUMMED = 256
+"""How many bytes 16 bits hold the sum of."""
+
 _FAR = 1e37
 """Beyond any row that is allowed."""
 
@@ -24,8 +27,19 @@ _BARRED = -(2**31)
 Arrays = tuple[Array, ...]
 
 
+def margin_of(strides: Array) -> float:
+    """The share of its terms by which float32 may change a bound.
+
+    It rounds a few times in `_bound`, and once more for each sum of crowded lists in `_complete`.
+    """
+    sums = 1 + int(np.count_nonzero(np.diff(strides))) + len(strides) // _SUMMED
+    return (32 + sums) * 2.0**-24
+
+
 @kernel
-def scan(index: Arrays, step: float, width: int, rows: Arrays, allowed: Array, nearest: Array) -> Arrays:
+def scan(
+    index: Arrays, step: float, margin: float, width: int, rows: Arrays, allowed: Array, nearest: Array
+) -> Arrays:
     """The offsets, rows and lower bounds of each query's candidates, by bound."""
     postings, strides, bytes_, norms, errors = index[3:]
     count, k = len(allowed), min(nearest.shape[1], len(allowed))
@@ -38,7 +52,9 @@ def scan(index: Arrays, step: float, width: int, rows: Arrays, allowed: Array, n
     sums, ceilings = np.empty(len(norms), np.uint16), np.empty(k)
     firsts[0] = 0
     for query in range(len(nearest)):
-        norm, spread, reach, size, lists = _plan(index, step, width, rows, query, spans, crowded, caps)
+        norm, spread, reach, size, lists = _plan(
+            index, step, margin, width, rows, query, spans, crowded, caps
+        )
         for row in range(count):
             shared[row] = 0 if allowed[row] else _BARRED
         for row in range(count, len(norms)):
@@ -76,6 +92,7 @@ def scan(index: Arrays, step: float, width: int, rows: Arrays, allowed: Array, n
 def _plan(
     index: Arrays,
     step: float,
+    margin: float,
     width: int,
     rows: Arrays,
     query: int,
@@ -115,13 +132,8 @@ def _plan(
         size, reach = size + (cap > 0), reach + 2 * cap * int(np.int64(strides[own]))
     if norm > 1e30:  # too far for float32: every row is a candidate
         return -1e31, np.inf, float(reach), size, used
-    return (
-        norm * (1 - 2.0**-18) - 2 * unsure,
-        norm * 2.0**-16 + 2 * (unsure + rounding),
-        float(reach),
-        size,
-        used,
-    )
+    slack = margin * (norm + rounding + 1)  # values far below a step still count whole ones, or underflow
+    return norm - slack - 2 * unsure, 4 * slack + 2 * (unsure + rounding), float(reach), size, used
 
 
 @borrowing
@@ -200,8 +212,8 @@ def _complete(
     first = 0
     while first < len(crowded):
         stride, stop = strides[crowded[first]], first
-        while stop < min(len(crowded), first + 256) and strides[crowded[stop]] == stride:
-            stop += 1  # 16 bits hold the sum of 256 bytes
+        while stop < min(len(crowded), first + _SUMMED) and strides[crowded[stop]] == stride:
+            stop += 1
         for place in range(len(blocks)):
             simd.store(sums, place * BLOCK, simd.convert(simd.splat(np.uint8(0)), np.uint16))
         for group in range(first, stop, _STREAMS):
