@@ -183,14 +183,14 @@ def diagrams(sets, norm, layered=False):
 
 
 class Rows:
-    """A query and some rows under the ℓ1 distance: the first points of the input, if `sparse` spread out."""
+    """A query and some rows under the ℓ1 distance: points of the input, with zeros between if `sparse`."""
 
     def __init__(self, sets, sparse=False):
         rows = np.vstack([points[:6] for points, _ in sets])
         rows = rows[np.arange(max(len(rows), 41)) % len(rows)]  # so that no back end simply scans them
         if sparse:
-            spread = np.zeros((len(rows), 3000))
-            spread[:, np.arange(1 - rows.shape[1], 1) * 37 - 1] = rows
+            spread = np.zeros((len(rows), 9 * rows.shape[1]))
+            spread[:, 8::9] = rows
             rows = spread
         self.query, self.stored, self.size = as_rows(rows[:1], sparse), rows[1:], len(rows) - 1
         self.truth = cache(lambda order: cdist(rows[:1], rows[1:], "cityblock")[0])
@@ -215,7 +215,7 @@ KINDS = {
     "layered diagrams under norm inf": (partial(diagrams, norm=np.inf, layered=True), 2),
     "narrow rows": (Rows, 3),
     "wide rows": (Rows, 300),
-    "sparse rows": (partial(Rows, sparse=True), 50),
+    "sparse rows": (partial(Rows, sparse=True), 1100),  # more columns than a sketch has buckets
 }
 CLOUDS, WORDS = ["clouds on a line", "clouds"], ["words in the plane", "words", "clouds in many dimensions"]
 DIAGRAMS, ROWS = ([kind for kind in KINDS if word in kind] for word in ("diagrams", "rows"))
@@ -359,7 +359,7 @@ BOUNDS = {
     "tree distance": Bound(scan, ["taxa"], "tree distance", 0.8),
     "tree duals": Bound(screen, ["taxa"], "Sinkhorn dual", 0.95, ORDERS[1:]),
     "tree early stop": Bound(early_stop, ["taxa"], "stopped early", 0.8, ORDERS[1:]),
-    "coarse codes": Bound(coarse_codes, ROWS, None, 0.4, (1,)),
+    "coarse codes": Bound(coarse_codes, ROWS, None, 0.2, (1,)),
 }
 for backend, path in SEARCHERS.items():
     adapter = partial(back_end, name=backend)
