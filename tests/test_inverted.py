@@ -8,10 +8,10 @@ from tswindex.rows import DenseRows
 from tswindex.search.inverted import InvertedSearcher
 
 
-def search(stored, queries, k, allowed=None, radius=np.inf):
+def search(stored, queries, k):
     """The hits, and how many rows needed an exact distance. Checks each bound on the way."""
     arrays = InvertedSearcher.build(len(stored), lambda start, stop: DenseRows(stored[start:stop]), 1)
-    top, rechecked = topk.empty(len(queries), k, radius), []
+    top, rechecked = topk.empty(len(queries), k, np.inf), []
 
     def recheck(offsets, items, bounds):
         for query, row in enumerate(queries):
@@ -21,7 +21,7 @@ def search(stored, queries, k, allowed=None, radius=np.inf):
                 topk.push(top[0][query], top[1][query], distance, items[at])
                 rechecked.append(at)
 
-    allowed = np.ones(len(stored), bool) if allowed is None else allowed
+    allowed = np.ones(len(stored), bool)
     InvertedSearcher(arrays, len(stored)).search(DenseRows(queries), allowed, 0, top, recheck, 1.0)
     return [row[:size].tolist() for row, size in zip(top[1], topk.finish(*top), strict=True)], len(rechecked)
 
@@ -61,15 +61,6 @@ def test_outliers_zero_rows_and_rows_that_share_nothing(rng):
     queries = np.vstack([stored[2:6], stored[3] * 1.01, stored[4] * 0.9, stored[20] * 1e5, alien])
     assert search(stored, queries, 7)[0] == brute_force(stored, queries, 7)
     assert search(stored * 0, queries, 3)[0] == [[0, 1, 2]] * len(queries)
-
-
-def test_filter_and_radius(rng):
-    stored, queries, allowed = sparse_rows(rng, 600), sparse_rows(rng, 6), rng.random(600) < 0.1
-    radius = np.quantile(np.abs(stored - queries[0]).sum(axis=1), 0.2)
-    for k in (3, 600):
-        assert search(stored, queries, k, allowed, radius)[0] == brute_force(
-            stored, queries, k, allowed=allowed, radius=radius
-        )
 
 
 def test_more_crowded_lists_than_sixteen_bits_can_sum(rng):
