@@ -284,3 +284,30 @@ def test_a_worker_dies_in_mid_query(client, rng, tmp_path):
     with pytest.raises(ShardError, match="input that it was made from has changed"):
         changed.query([[0, 1]])
     client.wait_for_workers(2)
+
+
+def test_a_polars_frame_and_the_columns_of_one_parquet_frame(client, rng, tmp_path):
+    polars, frames = pytest.importorskip("polars"), pytest.importorskip("dask.dataframe")
+    bins = [f"bin{number}" for number in range(20)]
+    table = pd.DataFrame(made_up.items("histograms", 120, rng), columns=bins).assign(id=range(1000, 1120))
+    for part in range(12):
+        table[10 * part : 10 * part + 10].to_parquet(tmp_path / f"{part:02}.parquet")
+    single, sharded = pair(client, "histograms", rng)
+    stored = frames.read_parquet(tmp_path)
+    assert sharded.insert(stored[bins], ids=stored.id) == 120
+    assert sharded.insert(polars.from_pandas(table[bins]), ids=polars.Series(range(120))) == 120
+    single.insert(table[bins], table.id)
+    single.insert(table[bins], range(120))
+    assert sharded.ids == single.ids
+    assert_same(sharded, single, made_up.items("histograms", 3, rng))
+
+
+def test_compaction_conceals_a_deleted_id_and_keeps_the_shards_alike(client, rng, tmp_path):
+    single, sharded = pair(client, "documents", rng, 40)
+    for index in single, sharded:
+        index.insert([["w59"]], [4155550123])
+        index.delete([4155550123, *range(0, 40, 3)])
+        index.compact()
+    assert_same(sharded, single, made_up.items("documents", 10, rng))
+    sharded.save(tmp_path)
+    assert not any(b"41555501" in file.read_bytes() for file in tmp_path.rglob("*.*"))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skbio import TreeNode
 
-from tswindex.trees.given import GivenTree
+from tswindex.trees.given import _QUOTED_OR_FILLER, GivenTree
 
 
 def between(given, i, j):
@@ -77,3 +77,10 @@ def test_bad_arrays_and_points(rng):
         given.grow(np.zeros((3, 1)), np.ones(3), rng)
     with pytest.raises(ValueError, match="no place for new points"):
         given.grow(np.zeros((2, 1)), np.ones(2), rng)[0].place(np.zeros((1, 1)))
+
+
+@pytest.mark.parametrize("filler", [" ", "["])
+def test_a_long_run_in_a_name_is_passed_once(filler):
+    """At this length, passing it again from each position would outlast any test run."""
+    text = f"(A{filler * 3_000_000}x:1,B:2);"
+    assert len(_QUOTED_OR_FILLER.sub("", text)) == (len(text) if filler == " " else 2)

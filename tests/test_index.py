@@ -1,6 +1,7 @@
 """The index's own behaviour, mostly on small made-up documents."""
 
 import copy
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -165,6 +166,18 @@ def test_ids_are_never_reused_and_replace_moves_an_item():
         (([["w250"]], {"x"}), TypeError, "a set of ids"),
         (([["w250"]], None, pd.DataFrame({"a": [1]})), TypeError, "not a table"),
         (("w1 w2",), TypeError, "one str"),
+        (({"w1", "w2"}, ["x", "y"]), TypeError, "a set of items"),
+        (({"w1", "w2"}, None, [1, 2]), TypeError, "a set of items"),
+        (([["w1"]], np.array([5], "M8[ns]")), TypeError, "is a datetime64"),
+        (([["w1"]], None, [np.datetime64(5, "ns")]), ValueError, "item 0: .* is a datetime64"),
+        (([["w1"]], None, [{"a": np.array([5], "m8[ns]")}]), ValueError, "item 0: .*timedelta64"),
+        (([["w1"]], None, [[{1: "a", "1": "b"}]]), ValueError, "2 of its keys would be written as '1'"),
+        (([["w1"]], None, [{None: 0, "null": 1}]), ValueError, "written as 'null'"),
+        (
+            ([["w1"]], None, [reduce(lambda inner, _: [inner], range(980), 0)]),
+            ValueError,
+            "more than 100 deep",
+        ),
     ],
 )
 def test_a_bad_batch_changes_nothing(rng, arguments, error, message):
@@ -264,3 +277,22 @@ def test_no_row_is_given_for_a_diagram_that_is_infinitely_far_from_all():
 
 def test_every_export_resolves():
     assert [getattr(tw, name).__name__ for name in tw.__all__] == tw.__all__
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda n: tw.Phylogeny("(A:1,B:1);").wasserstein({"A": n}, {"B": 1}), "the count of 'A' is inf"),
+        (lambda n: tw.Phylogeny("(A:1,B:1);").wasserstein([n, 1], [1, 1]), "not an array of numbers"),
+        (lambda n: SPACE.wasserstein({"w1": n}, "w2"), "the weight of 'w1'"),
+        (lambda n: tw.PointClouds().wasserstein([[n]], [[0]]), "not an array of numbers"),
+        (lambda n: SPACE.wasserstein("w1", "w2", order=n), "order is 1000"),
+        (lambda n: tw.Diagrams(infinite=n), "infinite is 1000"),
+        (lambda n: tw.Index(SPACE, backend="faiss-ivf").query("w1", effort=n), "effort is 1000"),
+        (lambda n: tw.kernel_matrix([[0]], n), "t is 1000"),
+        (lambda n: tw.GivenTree([-1, 0], [0, n]), r"length\[1\] is inf"),
+    ],
+)
+def test_a_number_too_large_for_a_float_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(10**400)

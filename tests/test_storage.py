@@ -283,3 +283,36 @@ def test_a_ledger_that_was_never_saved_is_one_chunk():
         ledger = ledger.append(np.arange(size))
     (chunk,) = ledger.bundles()
     assert chunk["rows"].tolist() == [row for size in range(100, 0, -1) for row in range(size)]
+
+
+def test_a_file_in_use_is_replaced_at_a_later_attempt(tmp_path, monkeypatch):
+    """As on Windows, while another process loads."""
+    save(tmp_path, numbers(0))
+    replace, refusals = os.replace, [PermissionError()] * 2
+
+    def busy(source, target):
+        if Path(target).name == "manifest.json" and refusals:
+            raise refusals.pop()
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", busy)
+    monkeypatch.setattr(storage.folder, "_PAUSES", [0, 0])
+    save(tmp_path, numbers(1), overwrite=True)
+    assert load(tmp_path)[0]["a"][0] == 1 and not refusals
+
+
+def test_an_old_file_that_cannot_be_removed_is_named_and_removed_later(tmp_path, monkeypatch):
+    """As on Windows, while it is mapped."""
+    save(tmp_path, numbers(0))
+    (old,), unlink = data_files(tmp_path), Path.unlink
+
+    def mapped(file, missing_ok=False):
+        if file == old:
+            raise PermissionError(13, "in use", str(file))
+        unlink(file, missing_ok)
+
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match=f"deleted items.*{old.name}"):
+        patch.setattr(Path, "unlink", mapped)
+        save(tmp_path, numbers(1), overwrite=True)
+    save(tmp_path, numbers(1), overwrite=True)
+    assert not old.exists() and load(tmp_path)[0]["a"][0] == 1

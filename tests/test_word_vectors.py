@@ -19,7 +19,9 @@ def small_model(monkeypatch, tmp_path, rng):
     table = rng.normal(size=(len(PIECES), 300)).astype(np.float32)
     (tmp_path / "vocab.txt").write_text("\n".join(PIECES) + "\n")
     save_file({"embeddings.word_embeddings.weight": table}, tmp_path / "model.safetensors")
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda _, name, revision: str(tmp_path / name))
+    monkeypatch.setattr(
+        huggingface_hub, "try_to_load_from_cache", lambda _, name, revision: str(tmp_path / name)
+    )
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     return table
 
@@ -86,3 +88,20 @@ def test_files_give_gensims_distances(name, data):
 def test_bad_vectors_are_refused(vectors, error, message):
     with pytest.raises(error, match=message):
         tw.Documents(vectors)
+
+
+@pytest.mark.parametrize("name", ["vocab.txt", "model.safetensors"])
+def test_a_cached_model_that_was_cut_short_says_what_to_delete(small_model, tmp_path, name):
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-4])
+    with pytest.raises(OSError, match=r"is damaged .*; delete"):
+        tw.Documents()
+
+
+def test_the_model_is_asked_for_at_one_revision(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        huggingface_hub, "try_to_load_from_cache", lambda *_, revision: asked.append(revision)
+    )
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, revision: asked.append(revision))
+    pieces._fetch("vocab.txt")
+    assert asked == [pieces.REVISION] * 2

@@ -11,7 +11,7 @@ from .chains import ARRAYS, WHOLE, Block, ChainEmbedding, chains_along, one_laye
 from .layers import KINDS, LAYERS, ONTO_DIAGONAL, as_clouds, finite_part, with_projections
 from .strata import Stratum, stratify
 
-_SHARE, _MANY = 0.7, 400
+_SHARE, _MANY = 0.7, 200
 """A stratum of so many items gets this share of the nodes that it would alone. Fewer are easier to rank."""
 
 _PLACED = [layer for layer in range(LAYERS) if layer % KINDS < 5]

@@ -19,6 +19,8 @@ from ..storage import Bundle, Parts
 from ..topk import Top
 from ..trees.chains import Chains
 from ..trees.family import Family, ForestFamily, rounded_up
+from ..trees.height import HeightTrees
+from ..trees.shells import forest_of, grow_shells
 from .chain_growth import diagram_chains
 from .chains import Block, ChainEmbedding, chains_along, one_layer
 from .embedding import Embedding
@@ -63,7 +65,7 @@ class _PointEmbedding(Embedding):
         if box.shape != (2, axes) or not np.isfinite(box).all():
             raise ValueError(f"the box of the trees is not two finite corners in {axes} dimensions")
         guard = ChainEmbedding(parts["chains"][0], axes, cls.layers)
-        forest = _growing(family).forest(parts["forest"][0])
+        forest = forest_of(parts["forest"][0], _growing(family).forest)
         forest.place(box)  # refuses trees of another dimension
         return cls(PinnedForest(forest, parts["pins"][0] if "pins" in parts else None), box, guard, parts)
 
@@ -230,7 +232,10 @@ def _grow(family: Family, clouds: Measures, rng: np.random.Generator) -> tuple[P
     radii = np.abs(points - np.median(points, axis=0)).max(axis=1)
     usual = points[stratified[used] | (radii <= _REACH * np.quantile(radii, 0.9, method="lower"))]
     box = np.array([usual.min(axis=0), usual.max(axis=0)])
-    forest = _growing(family).grow(points.clip(*box), weights, rng)[0]
+    if isinstance(family, HeightTrees):  # the other families keep to their published constructions
+        forest = grow_shells(family, points.clip(*box), weights, rng)
+    else:
+        forest = _growing(family).grow(points.clip(*box), weights, rng)[0]
     directions = _GUARD.directions(axes, rng)
     extent = rounded_up(np.ptp(box, axis=0).max() / _mean_cosine(axes) or 1.0)
     positions = np.tile(np.linspace(-extent, extent, _GUARD.nodes + 1), (len(directions), 1))

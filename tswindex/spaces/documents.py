@@ -126,7 +126,7 @@ class Documents(WeightedSpace):
         """The distinct words of a long text, and their weights."""
         counts, factors = _counted(text, position), self._factors if self._weights else {}
         words = list(filterfalse(self.stop_words.__contains__, counts))
-        return words, [counts[word] / len(text) * factors.get(word, 1.0) for word in words]
+        return words, [counts[word] * 2.0**-32 * factors.get(word, 1.0) for word in words]  # none overflows
 
     def _meet(self, words: list[str], rows: Array, vocabulary: Vocabulary) -> tuple[Vocabulary, Array]:
         """Fill in the `rows` of words that are not stored; say where those with no vector are, as row −1."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..jit import inlined, kernel
-from ..measures import Array
+from ..measures import Array, as_float
 
 
 @dataclass(frozen=True, init=False, eq=False)
@@ -20,7 +20,8 @@ class Tree:
     length: Array
 
     def __init__(self, parent: ArrayLike, length: ArrayLike) -> None:
-        above, edge = np.asarray(parent), np.array(length, np.float64)
+        above, edge = np.asarray(parent), np.asarray(length)
+        edge = np.vectorize(as_float, [float])(edge) if edge.dtype == object else edge.astype(np.float64)
         if above.ndim != 1 or above.dtype.kind not in "iu" or above.shape != edge.shape:
             raise ValueError(
                 f"parent is {above.dtype} of shape {above.shape} and length has shape {edge.shape}; "
