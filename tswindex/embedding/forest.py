@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import simd, topk
 from ..jit import borrowing, kernel
-from ..manhattan import drain
+from ..manhattan import CANCELLED, drain, two_sum
 from ..measures import Array, Measures
 from ..rows import SparseRows
 from ..trees.tree import Tree
@@ -17,11 +17,15 @@ _local = threading.local()
 
 
 def scratch(width: int) -> Arrays:
-    """This thread's count, place in a trail and mass for each column. Kernels leave counts and masses 0."""
+    """This thread's count, place in a trail, mass and rounding error of the mass for each column.
+
+    Kernels leave all but the trail at 0.
+    """
     arrays = getattr(_local, "arrays", None)
     if arrays is None or len(arrays[0]) <= width:
         size = 2 * width + 1
-        arrays = _local.arrays = np.zeros(size, np.int32), np.empty(size, np.uint32), np.zeros(size)
+        arrays = np.zeros(size, np.int32), np.empty(size, np.uint32), np.zeros(size), np.zeros(size)
+        _local.arrays = arrays
     return arrays
 
 
@@ -45,7 +49,8 @@ def embed(seats: Arrays, scratch: Arrays, points: Array, weights: Array, offsets
     columns, values = np.empty(room, np.int32), np.empty(room)
     starts[0] = 0
     for item in range(len(offsets) - 1):
-        size, at = _spread(seats, scratch, points, weights, offsets[item], offsets[item + 1]), starts[item]
+        size = _spread(seats, scratch, points, weights, offsets[item], offsets[item + 1], True)
+        at = starts[item]
         if at + size > len(columns):
             old_columns, old_values = columns, values
             columns, values = np.empty(2 * (at + size), np.int32), np.empty(2 * (at + size))
@@ -64,39 +69,53 @@ def embed(seats: Arrays, scratch: Arrays, points: Array, weights: Array, offsets
 def recheck(
     seats: Arrays, scratch: Arrays, rows: Arrays, stored: Arrays, start: int, top: Arrays, found: Arrays
 ) -> None:
-    """`Embedding.recheck`, with each distance summed as Σ |φ(query) − φ(item)|, so that nothing cancels."""
+    """`Embedding.recheck`, with each distance summed as Σ |φ(query) − φ(item)|, so that nothing cancels.
+
+    A distance that is small enough to show the rounding in the masses is summed again, with care.
+    """
     (starts, columns, values), (points, weights, offsets), (firsts, items, bounds) = rows, stored, found
     trail, mass = scratch[1], scratch[2]
     for query in range(len(firsts) - 1):
         distances, positions = top[0][query], top[1][query]
+        own, norm = slice(starts[query], starts[query + 1]), 0.0
+        for value in values[own]:
+            norm += value
         for item in items[firsts[query] : min(firsts[query] + 32, firsts[query + 1])]:
             simd.prefetch(points, offsets[item])
             simd.prefetch(weights, offsets[item])
         for candidate in range(firsts[query], firsts[query + 1]):
             if bounds[candidate] > distances[0] * topk.SLACK:
                 continue
-            item, own = items[candidate], slice(starts[query], starts[query + 1])
-            size = _spread(seats, scratch, points, weights, offsets[item], offsets[item + 1])
-            distance = drain(columns[own], values[own], mass, trail[:size])
+            item, distance = items[candidate], 0.0
+            for careful in (False, True):
+                size = _spread(seats, scratch, points, weights, offsets[item], offsets[item + 1], careful)
+                distance = drain(columns[own], values[own], mass, trail[:size], careful)
+                if not 0 < distance < norm * CANCELLED:
+                    break
             topk.push(distances, positions, distance, start + item)
 
 
 @borrowing
-def _spread(seats: Arrays, scratch: Arrays, points: Array, weights: Array, first: int, stop: int) -> int:
+def _spread(
+    seats: Arrays, scratch: Arrays, points: Array, weights: Array, first: int, stop: int, compensated: bool
+) -> int:
     """Write one measure's row to the masses of `scratch` and its columns to the trail; return how many.
 
     Each node is summed once all its children are. Appending writes always and counts sometimes, because a
-    branch there would be mispredicted half of the time.
+    branch there would be mispredicted half of the time. `compensated` masses are right to their last bit,
+    however many weights they are the sum of.
     """
     parent, length, homes, leaves, more_homes, more_leaves = seats
-    waiting, trail, mass = scratch  # `waiting` is 1 + the children not yet summed, for a node on the trail
+    waiting, trail, mass, rest = scratch  # on the trail, `waiting` is 1 + the children not yet summed
     size, known, count = 0, len(leaves), homes.shape[1]
     for entry in range(first, stop):
         point = points[entry]
         for tree in range(count):
             node = np.uint32(homes[point, tree] if point < known else more_homes[point - known, tree])
             trail[np.uint32(size)], size, waiting[node] = node, size + (waiting[node] == 0), 1
-            mass[node] += weights[entry]
+            mass[node], lost = two_sum(mass[node], weights[entry])
+            if compensated:
+                rest[node] += lost
     step, seated = 0, size
     while step < size:
         above, step = parent[trail[np.uint32(step)]], step + 1
@@ -111,9 +130,13 @@ def _spread(seats: Arrays, scratch: Arrays, points: Array, weights: Array, first
         node, step = trail[np.uint32(step)], step + 1
         if parent[node] >= 0:
             above = np.uint32(parent[node])
-            mass[above] += mass[node]
+            mass[above], lost = two_sum(mass[above], mass[node])
+            if compensated:
+                rest[above] += rest[node] + lost
             waiting[above] -= 1
             trail[np.uint32(size)], size = above, size + (waiting[above] == 1)
+        if compensated:
+            mass[node], rest[node] = mass[node] + rest[node], 0.0
         mass[node] *= length[node] * (1 / count)
         waiting[node] = 0
     for entry in range(first, stop):

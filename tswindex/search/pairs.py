@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import inlined, kernel, summing
-from ..manhattan import sparsely_apart
+from ..manhattan import CANCELLED, sparsely_apart
 from ..measures import Array, offsets_of
 from ..rows import DenseRows, Rows, SparseRows
 from ..simd import aligned, load, minimum, splat, store
@@ -16,9 +16,6 @@ _TILE = 32
 
 _CROWDED = 1 / 16
 """A column that is in a larger share of the rows is quicker dense than as postings."""
-
-_CANCELLED = 2.0**-13
-"""A distance below this share of ‖a‖₁ + ‖b‖₁ has lost too many digits to the subtraction."""
 
 
 def l1_matrix(a: Rows, b: Rows | None = None, threads: int | None = None) -> Array:
@@ -158,11 +155,11 @@ def _fill_sparse(
         row, norm, cancelled = out[i, left:right], a.norms[i], 0
         for j in range(len(row)):
             row[j] = norm + norms[j] - 2 * row[j]
-            cancelled += row[j] < _CANCELLED * (norm + norms[j])
+            cancelled += row[j] < CANCELLED * (norm + norms[j])
         if cancelled and not len(scratch):
             scratch = np.zeros(len(columns.offsets))
         for j in range(len(row) if cancelled else 0):
-            if row[j] < _CANCELLED * (norm + norms[j]):
+            if row[j] < CANCELLED * (norm + norms[j]):
                 row[j] = _direct(a, i, b, left + j, scratch)
 
 

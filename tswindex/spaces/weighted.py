@@ -9,6 +9,7 @@ import numpy as np
 from ..embedding.embedding import Embedding
 from ..embedding.vocabulary import VocabularyEmbedding
 from ..jit import kernel
+from ..manhattan import two_sum
 from ..measures import Array, Measures
 from ..sorting import sort
 from ..storage import Parts
@@ -81,21 +82,23 @@ def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Ar
     keys, bounds = np.empty(len(rows), np.int64), np.zeros(len(offsets), np.int64)
     size, empty = 0, False
     for item in range(len(offsets) - 1):
-        first, count, scale, total = offsets[item], 0, 1.0, 0.0
+        first, count, scale, total, rest = offsets[item], 0, 1.0, 0.0, 0.0
         for entry in range(first, offsets[item + 1]):
             mass = masses[entry] if len(masses) else 1.0
             if rows[entry] >= 0 and mass > 0:
                 keys[count], count = (np.int64(rows[entry]) << 32) + entry - first, count + 1
                 scale = 2.0**-64 if mass > 1e280 else scale  # so that the total cannot overflow
         sort(keys[:count], None)
-        end = size
+        end, lost = size, 0.0
         for key in keys[:count]:
             if end == size or points[end - 1] != key >> 32:
-                points[end], weights[end], end = key >> 32, 0.0, end + 1
-            weights[end - 1] += masses[first + (key & 0xFFFFFFFF)] * scale if len(masses) else 1.0
+                points[end], weights[end], end, lost = key >> 32, 0.0, end + 1, 0.0
+            mass = masses[first + (key & 0xFFFFFFFF)] * scale if len(masses) else 1.0
+            weights[end - 1], lost = two_sum(weights[end - 1], mass + lost)
         for entry in range(size, end):
-            total += weights[entry]
-        total = 1.0 if abs(total - 1) <= count * 2.0**-51 else total
+            total, lost = two_sum(total, weights[entry])
+            rest += lost
+        total = 1.0 if abs(total - 1 + rest) <= 2.0**-51 else total + rest
         for entry in range(size, end):
             points[size], weights[size] = points[entry], weights[entry] / total
             size += weights[size] > 0
