@@ -11,6 +11,9 @@ from ..simd import fma, load, splat, store
 MAX_ORDER = 32
 """Up to this order, float64 holds the cost of every distance above 2⁻⁶⁰ of the largest."""
 
+LEAST_COST, LEAST_DISTANCE = 2.0**-800, 2.0**-450
+"""A smaller optimum may have lost digits to underflow in the costs, or in the squares of coordinates."""
+
 _PANEL = 16
 """Columns computed together: two vectors."""
 
@@ -34,12 +37,18 @@ def root(value: float, order: float) -> float:
     return value if order == 1 else np.sqrt(value) if order == 2 else value ** (1 / order)
 
 
+@inlined
+def cost_limit(limit: float, unit: float, order: float) -> float:
+    """A cost above which the distance is above `limit`, in spite of underflow."""
+    return max(power(max(limit, LEAST_DISTANCE) / unit, order), LEAST_COST)
+
+
 @kernel
 def cost_matrix(x: Array, y: Array, order: float) -> tuple[Array, float]:
     """cost[i, j] = (‖x_i − y_j‖₂ / unit) ** order, and the unit, so that W = unit · optimum ** (1 / order).
 
-    Distances are 0 or between 1e-150 and 1e150. The unit is 1 up to order 2. Above, it puts the largest
-    cost at 2⁹⁰⁰, which leaves the most room for small ones.
+    Distances are at most 1e150, and lose digits below 1e-150. The unit is 1 up to order 2. Above, it puts
+    the largest cost at 2⁹⁰⁰, which leaves the most room for small ones.
     """
     cost, unit = _squared_distances(x, y), 1.0
     if order == 1:

@@ -6,14 +6,16 @@ At order 1 that is TW, in closed form. Since W_p ≥ W₁, it also bounds every 
 import numpy as np
 
 from ..jit import inlined, kernel, summing
+from ..manhattan import two_sum
 from ..measures import Array, Measures, offsets_of
 from ..simd import aligned, load, store
 from ..trees.tree import Tree, climb
-from .costs import check_order, power
+from .costs import check_order
 from .ground import Ground, Plan, Pool, Probe
+from .pair import transport
 from .screened import ScreenedProbe
 from .sinkhorn import FAR, LANES, LINES, dual
-from .solver import check_size, solve, solve_plan
+from .solver import ROUNDING, Moves, check_size
 
 _Arrays = tuple[Array, Array, Array]
 
@@ -21,6 +23,9 @@ _MOST_GROUPS, _MOST_TABLED = 1024, 1 << 23
 
 _LARGEST, _SMALLEST, _ROUNDING = 1e30, 1e-30, 2.0**-22
 """Sums are clipped, and their differences lowered, so that float32 never raises a bound."""
+
+_CANCELLED = 2.0**-8
+"""A distance below this share of the longest edge may show the rounding in the masses below that."""
 
 
 class PathGround(Ground):
@@ -42,14 +47,21 @@ class PathGround(Ground):
         return _path_lengths(self.tree, self.scratch(), a, b)
 
     def distance(self, a: Measures, b: Measures, order: float) -> float:
-        if order == 1:
-            return _tree_distance(self.tree, self.scratch(), a.points, a.weights, b.points, b.weights)
-        cost, unit = _costs(self.lengths(a.points, b.points), order)
-        return float(unit * solve(cost, a.weights, b.weights, np.inf) ** (1 / order))
+        return self.within(self.scratch(), a, b.points, b.weights, order, np.inf)
+
+    def within(self, scratch: _Arrays, a: Measures, y: Array, b: Array, order: float, limit: float) -> float:
+        """W_order from `a` to points `y` of weights `b`. It may be given as infinite if above `limit`."""
+        if order != 1:
+            return _transport(self.lengths(a.points, y), a.weights, b, order, limit)[0]
+        distance, longest = _tree_distance(self.tree, scratch, a.points, a.weights, y, b)
+        if distance >= longest * _CANCELLED:
+            return distance
+        rounding = ROUNDING + abs(a.weights.sum() - b.sum())
+        return _short_tree_distance(self.tree, scratch, a.points, a.weights, y, b, rounding)
 
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
         lengths = self.lengths(a.points, b.points)
-        sources, targets, masses = solve_plan(_costs(lengths, order)[0], a.weights, b.weights)
+        sources, targets, masses = _transport(lengths, a.weights, b.weights, order, np.inf)[1]
         return Plan(sources, targets, masses, lengths[sources, targets])
 
     def probe(self, query: Measures, order: float) -> Probe:
@@ -77,11 +89,11 @@ class PathGround(Ground):
         return sums
 
 
-def _costs(lengths: Array, order: float) -> tuple[Array, float]:
-    """(lengths / unit) ** order, and a unit that leaves float64 the most room for the small ones."""
+def _transport(lengths: Array, a: Array, b: Array, order: float, limit: float) -> tuple[float, Moves]:
+    """`transport`, in a unit that leaves float64 the most room for small costs."""
     check_order(order)
-    unit = float(lengths.max() or 1) * 2.0 ** -min(900 / order, 100)
-    return (lengths / unit) ** order, unit
+    unit = max(float(lengths.max()), 1e-250) * 2.0 ** -min(900 / order, 100)
+    return transport((lengths / unit) ** order, unit, lambda i, j: lengths[i, j], a, b, float(order), limit)
 
 
 class _PathProbe(ScreenedProbe):
@@ -112,13 +124,7 @@ class _PathProbe(ScreenedProbe):
             np.maximum(bounds, unit * found ** (1 / self.order), out=bounds)
 
     def distance(self, points: Array, weights: Array, limit: float) -> float:
-        query = self.query
-        if self.order == 1:
-            return _tree_distance(
-                self.ground.tree, self.scratch, query.points, query.weights, points, weights
-            )
-        cost, unit = _costs(self.ground.lengths(query.points, points), self.order)
-        return unit * solve(cost, query.weights, weights, power(limit / unit, self.order)) ** (1 / self.order)
+        return self.ground.within(self.scratch, self.query, points, weights, self.order, limit)
 
 
 @kernel
@@ -160,13 +166,64 @@ def _lift(parent: Array, seen: Array, mass: Array, node: int) -> float:
 
 
 @kernel
-def _tree_distance(tree: _Arrays, scratch: _Arrays, x: Array, a: Array, y: Array, b: Array) -> float:
-    """Σ_e length_e · |a(below e) − b(below e)|, over only the edges that either has mass below."""
+def _tree_distance(
+    tree: _Arrays, scratch: _Arrays, x: Array, a: Array, y: Array, b: Array
+) -> tuple[float, float]:
+    """Σ_e length_e · |a(below e) − b(below e)| over the edges that either has mass below, and the longest."""
     (parent, length, _), (seen, trail, mass) = tree, scratch
-    size, total = _spread(tree, scratch, x, a, 1.0, 0), 0.0
+    size, total, longest = _spread(tree, scratch, x, a, 1.0, 0), 0.0, 0.0
     for place in range(_spread(tree, scratch, y, b, -1.0, size) - 1, -1, -1):
-        total += length[trail[place]] * abs(_lift(parent, seen, mass, trail[place]))
+        edge = length[trail[place]]
+        total, longest = total + edge * abs(_lift(parent, seen, mass, trail[place])), max(longest, edge)
+    return total, longest
+
+
+@kernel
+def _short_tree_distance(
+    tree: _Arrays, scratch: _Arrays, x: Array, a: Array, y: Array, b: Array, rounding: float
+) -> float:
+    """That sum, with each difference taken on the lighter side of its edge, in twice the precision.
+
+    A difference within a share `rounding` of the mass on that side is none. The side is the one above for
+    the edges from the root to the first node that has over half of all the mass below it.
+    """
+    (parent, length, nodes), (seen, trail, mass) = tree, scratch
+    size = _spread(tree, scratch, y, b, 0.0, _spread(tree, scratch, x, a, 0.0, 0))
+    sums = np.zeros((size + 1, 3))  # by place in the trail; the last row is for the side above
+    for place in range(size):
+        mass[trail[place]] = place
+    for entry in range(len(x) + len(y)):
+        point, weight = (x[entry], a[entry]) if entry < len(x) else (y[entry - len(x)], -b[entry - len(x)])
+        _add(sums[int(mass[nodes[point]])], weight, 0.0, abs(weight))
+    total, heavy = 0.0, -2
+    for place in range(size - 1, -1, -1):
+        node, own = trail[place], sums[place]
+        if node == heavy or (heavy == -2 and own[2] > 1):
+            heavy = parent[node]
+        elif parent[node] >= 0:
+            total, seen[node] = total + length[node] * _flow(own, rounding), False
+            _add(sums[int(mass[parent[node]])], own[0], own[1], own[2])
+    for place in range(size):
+        node, own = trail[place], sums[place]
+        if seen[node]:
+            total += length[node] * _flow(sums[size], rounding)
+            _add(sums[size], own[0], own[1], own[2])
+        seen[node], mass[node] = False, 0.0
     return total
+
+
+@inlined
+def _add(sums: Array, surplus: float, rest: float, mass: float) -> None:
+    """`sums` are a surplus, what rounding took from it, and the mass that it is the surplus of."""
+    sums[0], lost = two_sum(sums[0], surplus)
+    sums[1] += lost + rest
+    sums[2] += mass
+
+
+@inlined
+def _flow(sums: Array, rounding: float) -> float:
+    flow = abs(sums[0] + sums[1])
+    return flow if flow > sums[2] * rounding else 0.0
 
 
 @kernel

@@ -12,6 +12,7 @@ from ..jit import kernel
 from ..measures import Array, Measures
 from ..simd import fma, load, maximum, splat, total
 from ..sorting import descending
+from .costs import LEAST_DISTANCE
 from .ground import Pool
 
 _BLOCKS = 8
@@ -70,7 +71,7 @@ def _average_blocks(
                     block, mass, room, amount = block + 1, mass - room, 1.0, 0.0
                 room, amount = room - mass, amount + mass * along[i]
             means[item, direction, block] = amount
-        errors[item] = largest * _ROUNDING * points.shape[1]
+        errors[item] = largest * _ROUNDING * points.shape[1] + LEAST_DISTANCE
 
 
 @kernel

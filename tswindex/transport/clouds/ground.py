@@ -4,11 +4,10 @@ import numpy as np
 
 from ...measures import Array, Measures
 from .. import projections
-from ..costs import check_order, cost_matrix, power
+from ..costs import check_order
 from ..ground import Ground, Plan, Pool, Probe
-from ..interrupt import interruptibly
+from ..pair import euclidean, euclidean_plan
 from ..screened import ScreenedProbe
-from ..solver import check_size, solve, solve_plan
 from . import coded
 from .sides import screen_clouds
 
@@ -22,12 +21,10 @@ class CloudGround(Ground):
     stages = ("quick bound", "Sinkhorn dual", "stopped early", "solved")
 
     def distance(self, a: Measures, b: Measures, order: float) -> float:
-        return _within(a.points, a.weights, b.points, b.weights, float(order), np.inf)
+        return euclidean(a.points, a.weights, b.points, b.weights, float(order), np.inf)[0]
 
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
-        cost = _costs(a.points, b.points, float(order))[0]
-        sources, targets, masses = solve_plan(cost, a.weights, b.weights)
-        return Plan(sources, targets, masses, np.linalg.norm(a.points[sources] - b.points[targets], axis=1))
+        return euclidean_plan(a.points, a.weights, b.points, b.weights, float(order))
 
     def probe(self, query: Measures, order: float) -> Probe:
         check_order(order)
@@ -53,16 +50,4 @@ class _CloudProbe(ScreenedProbe):
         screen_clouds(*arrays, items, bounds, self._order, limit)
 
     def distance(self, points: Array, weights: Array, limit: float) -> float:
-        return _within(self._query.points, self._query.weights, points, weights, self._order, limit)
-
-
-def _costs(x: Array, y: Array, order: float) -> tuple[Array, float]:
-    check_order(order)
-    check_size(len(x), len(y))
-    return interruptibly(len(x) * len(y), cost_matrix, x, y, order)
-
-
-def _within(x: Array, a: Array, y: Array, b: Array, order: float, limit: float) -> float:
-    """W_order between points `x` of weights `a` and `y` of weights `b`, or infinity if above `limit`."""
-    cost, unit = _costs(x, y, order)
-    return unit * solve(cost, a, b, power(limit / unit, order)) ** (1 / order)
+        return euclidean(self._query.points, self._query.weights, points, weights, self._order, limit)[0]

@@ -1,5 +1,26 @@
 """The network simplex method, for any matrix of costs."""
 
-from .optimum import MAX_COSTS, check_size, solve, solve_from, solve_plan, solve_with_plan
+from .optimum import (
+    LEAST_LEFT,
+    MAX_COSTS,
+    check_size,
+    solve,
+    solve_from,
+    solve_plan,
+    solve_rounded,
+    solve_with_plan,
+)
+from .refinement import ROUNDING, Moves
 
-__all__ = ["MAX_COSTS", "check_size", "solve", "solve_from", "solve_plan", "solve_with_plan"]
+__all__ = [
+    "LEAST_LEFT",
+    "MAX_COSTS",
+    "ROUNDING",
+    "Moves",
+    "check_size",
+    "solve",
+    "solve_from",
+    "solve_plan",
+    "solve_rounded",
+    "solve_with_plan",
+]

@@ -15,6 +15,7 @@ import numpy as np
 from llvmlite import ir
 
 from ...jit import inlined, kernel
+from ...manhattan import two_sum
 from ...measures import Array
 from ...simd import at_most, intrinsic, load, splat, store
 from .duals import column_of, row_minimum
@@ -107,14 +108,6 @@ def set_potentials(cost: Array, basis: Basis, grid: float, cap: float) -> tuple[
         rest[node] = rest[parent[node]] + lost
         largest = max(largest, abs(potential[node]))
     return largest, rest
-
-
-@inlined
-def two_sum(x: float, y: float) -> tuple[float, float]:
-    """x + y as rounded, and exactly what the rounding lost."""
-    rounded = x + y
-    part = rounded - x
-    return rounded, (x - (rounded - part)) + (y - part)
 
 
 @kernel

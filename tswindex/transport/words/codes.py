@@ -46,7 +46,8 @@ def codes_for(vectors: Array, shared: dict[str, Any]) -> Codes:
     if codes is None or len(codes.terms) < len(vectors):
         sample = vectors[:: -(-len(vectors) // _SAMPLE)].astype(np.float64)
         centre = np.median(sample, axis=0)
-        radius = float(np.median(np.hypot.reduce(sample - centre, axis=1, initial=0))) or 1.0
+        radius = float(np.median(np.hypot.reduce(sample - centre, axis=1, initial=0)))
+        radius = radius if radius > 1e-290 else 1.0  # so that its inverse is finite
         rows, depth = len(vectors) * 3 // 2, len(centre) + -len(centre) % 4
         values, terms = _blank(rows, depth, np.int8), _blank(rows, 4, np.float32)
         codes = shared["codes"] = Codes(values, terms, centre, radius)

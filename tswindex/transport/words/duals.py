@@ -7,7 +7,7 @@ import numpy as np
 from ... import simd
 from ...jit import borrowed_summing, borrowing
 from ...measures import Array
-from ..costs import power
+from ..costs import LEAST_DISTANCE, power
 from ..sinkhorn import FAR, lowered
 from .bounds import costs_of
 from .products import LANES, TOP
@@ -59,7 +59,8 @@ def sharpen(cost: Array, j: int, u: Array, points: Array, vector: Array, unit: f
             while close:
                 i = min(at + simd.trailing_zeros(close), len(points) - 1)
                 close &= close - np.uint64(1)
-                true = power(min(np.sqrt(_squared_distance(points[i], vector)) / unit, 1.0), order)
+                length = max(np.sqrt(_squared_distance(points[i], vector)) - LEAST_DISTANCE, 0.0)
+                true = power(min(length / unit, 1.0), order)
                 cost[j * width + i] = true * (true > 1e-30)
                 best = min(best, cost[j * width + i] - u[i])
         bar = best - np.float32(1e-6)

@@ -19,7 +19,8 @@ from .. import projections
 from ..costs import check_order, cost_matrix
 from ..ground import Ground, Plan, Pool, Probe
 from ..interrupt import interruptibly
-from ..solver import check_size, solve, solve_plan
+from ..pair import euclidean, euclidean_plan
+from ..solver import check_size, solve_rounded
 from . import settling
 from .codes import Codes, codes_for
 from .products import TOP, Query, arrange
@@ -64,14 +65,17 @@ class WordGround(Ground):
         asked = a.points, a.weights, self.points(a.points), float(order)
         x, left, y, right = settling.problem(asked, b.points, b.weights, self.points(b.points), rows)
         cost, unit = cost_matrix(x, y, float(order))
-        return unit * solve(cost, left, right, np.inf) ** (1 / order)
+        value, _, sure = solve_rounded(cost, left, right, np.inf)
+        if settling.is_final(cost, value, unit, float(order), sure):
+            return unit * value ** (1 / order)
+        return euclidean(*self.sides(a, b), float(order), np.inf)[0]
 
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
-        check_order(order)
-        check_size(len(a.weights), len(b.weights))
-        x, y = (self.points(side.points).astype(np.float64) for side in (a, b))
-        sources, targets, masses = solve_plan(cost_matrix(x, y, float(order))[0], a.weights, b.weights)
-        return Plan(sources, targets, masses, np.linalg.norm(x[sources] - y[targets], axis=1))
+        return euclidean_plan(*self.sides(a, b), float(order))
+
+    def sides(self, a: Measures, b: Measures) -> tuple[Array, Array, Array, Array]:
+        """The coordinates and weights of each."""
+        return self.as_clouds(a).points, a.weights, self.as_clouds(b).points, b.weights
 
     def probe(self, query: Measures, order: float) -> Probe:
         check_order(order)
@@ -123,9 +127,20 @@ class _WordProbe(Probe):
     ) -> None:
         asked, stored = self._arrays(pool)
         known, unit = self.tighten(pool, items, bounds, top[0][0] * topk.SLACK, len(top[0]))
-        arguments = asked, stored, known, unit, known.bounds.argsort(), pool.start, top, counts
-        refused = interruptibly(len(self.words) * len(known.guesses), settling.settle, *arguments)
-        check_size(len(self.words), refused)
+        turns, costs = known.bounds.argsort(), len(self.words) * len(known.guesses)
+        while len(turns):
+            arguments = asked, stored, known, unit, turns, pool.start, top, counts
+            turns = turns[interruptibly(costs, settling.settle, *arguments) :]
+            if len(turns):
+                self._solve(pool, items[turns[0]], top, counts)
+                turns = turns[1:]
+
+    def _solve(self, pool: Pool, item: int, top: tuple[Array, Array], counts: Array) -> None:
+        """Settle an item that compiled code could not."""
+        sides = self.ground.sides(self.query, pool.measures.span(item, item + 1))
+        distance = euclidean(*sides, self.order, top[0][0] * topk.SLACK)[0]
+        counts[settling.SOLVED if distance < np.inf else settling.STOPPED] += 1
+        topk.push(*top, distance, pool.start + item)
 
     def tighten(self, pool: Pool, items: Array, bounds: Array, limit: float, k: int) -> tuple[Known, float]:
         """Better `bounds` for `items`, of which `k` are wanted; and the unit of distance of the guesses."""

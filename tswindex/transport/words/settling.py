@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import simd, topk
-from ...jit import borrowing, kernel
+from ...jit import borrowing, inlined, kernel
 from ...measures import Array
-from ..costs import cost_matrix, power, root
+from ..costs import LEAST_COST, LEAST_DISTANCE, cost_limit, cost_matrix, power, root
 from ..sinkhorn import FAR, LINES, dual
-from ..solver import MAX_COSTS, solve_from
+from ..solver import LEAST_LEFT, MAX_COSTS, ROUNDING, solve_from
 from .duals import gather, nearest_bound, sharpen
 from .products import LANES, TOP
 
 STAGES = ("nearest word", "two-step dual", "Sinkhorn dual", "stopped early", "solved")
-_DUAL, _STOPPED, _SOLVED = 1, 3, 4
+_DUAL, STOPPED, SOLVED = 1, 3, 4
 
 _ITERATED = 64
 """A pair with fewer costs than this is as quickly solved as given to Sinkhorn's iterations."""
@@ -133,8 +133,31 @@ def problem(asked: Asked, theirs: Array, b: Array, vectors: Array, rows: Array) 
     left, right, sources = np.empty(len(a)), np.empty(len(b)), np.empty(len(a), np.int32)
     for i in range(len(a)):
         sources[i] = i
-    _surplus(ours if order == 1 else ours[:0], a, theirs, b, left, right, np.empty(len(b), np.int64))
+    _surplus(ours, a, theirs, b, left, right, np.empty(len(b), np.int64))
+    if not _may_cancel(a, b, left, right, order):
+        _surplus(ours[:0], a, theirs, b, left, right, np.empty(len(b), np.int64))
     return _moving(points, sources, left) + _moving(vectors, rows, right)
+
+
+@inlined
+def _may_cancel(a: Array, b: Array, left: Array, right: Array, order: float) -> bool:
+    """Whether the surpluses `left` and `right` may stand for `a` and `b`: if there are none, or at order 1.
+
+    They must be well above the rounding of the weights that they come from, and balance to within it.
+    """
+    given = taken = before = 0.0
+    for i in range(len(a)):
+        given, before = given + left[i], before + a[i] * (left[i] > 0)
+    for j in range(len(b)):
+        taken, before = taken + right[j], before + b[j] * (right[j] > 0)
+    balanced = abs(given - taken) <= before * ROUNDING * (1 + (len(a) + len(b)) / 8)
+    return before == 0 or (order == 1 and given >= LEAST_LEFT and balanced)
+
+
+@inlined
+def is_final(cost: Array, value: float, unit: float, order: float, sure: bool) -> bool:
+    """Whether what `solve_from` gave for a `problem` stands. If not, it takes `pair.euclidean`."""
+    return cost.size == 0 or (sure and value >= LEAST_COST and unit * root(value, order) >= LEAST_DISTANCE)
 
 
 @kernel
@@ -142,26 +165,30 @@ def settle(
     asked: Asked, stored: Stored, known: Known, scale: float, turns: Array,
     first: int, top: tuple[Array, Array], counts: Array,
 ) -> int:  # fmt: skip
-    """Solve items in `turns`, unless their bounds rule them out. Gives the size of one too large, or 0.
+    """Solve items in `turns`, unless their bounds rule them out. Gives how many turns it took.
 
-    In the guesses, a cost of 1 is a distance of `scale`. Item 0 has the position `first`.
+    It stops before an item that is too large, or whose result is not final. In the guesses, a cost of 1 is
+    a distance of `scale`. Item 0 has the position `first`.
     """
     (ours, _, _, order), (words, weights, offsets, vectors) = asked, stored
-    for at in turns:
+    for turn in range(len(turns)):
+        at = turns[turn]
         item, limit, stage = known.items[at], top[0][0] * topk.SLACK, known.stages[at]
         if known.bounds[at] <= limit:
             theirs = words[offsets[item] : offsets[item + 1]]
             b = weights[offsets[item] : offsets[item + 1]]
             if len(ours) * len(theirs) > MAX_COSTS:
-                return len(theirs)
+                return turn
             x, left, y, right = problem(asked, theirs, b, vectors, theirs)
             cost, unit = cost_matrix(x, y, order)
             v, factor = np.empty(len(y)), min(power(scale / unit, order), 1e290)
             for j in range(len(y)):
                 guess = known.guesses[known.places[at] + j]
                 v[j] = guess * factor if abs(guess) < FAR else 0.0
-            found = unit * root(solve_from(cost, left, right, power(limit / unit, order), v)[0], order)
-            topk.push(top[0], top[1], found, first + item)
-            stage = _SOLVED if found < np.inf else _STOPPED
+            value, _, sure = solve_from(cost, left, right, cost_limit(limit, unit, order), v)
+            if not is_final(cost, value, unit, order, sure):
+                return turn
+            topk.push(top[0], top[1], unit * root(value, order), first + item)
+            stage = SOLVED if value < np.inf else STOPPED
         counts[stage] += 1
-    return 0
+    return len(turns)
