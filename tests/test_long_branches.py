@@ -51,7 +51,7 @@ def test_exact_search(rng, size):
     check_pair(tw.Phylogeny(tree), items[0], items[1], 1, expected[1])
 
 
-@pytest.mark.parametrize("backend", ["inverted"])
+@pytest.mark.parametrize("backend", ["inverted", "dense", "faiss-flat"])
 @pytest.mark.parametrize(("size", "long"), [(4, 1e12), (4, 1e18), (200, 1e12)])
 @pytest.mark.parametrize("space", [tw.Phylogeny, lambda tree: tw.Histograms(np.arange(len(tree.nodes)))])
 def test_tsw(rng, backend, size, long, space):

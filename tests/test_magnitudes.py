@@ -116,3 +116,9 @@ def test_a_tiny_weight_moves_a_tiny_way(tiny):
     check_pair(tw.Histograms([0, 1e-170]), [1, tiny], [1, 0], 8, 1e-170 * tiny ** (1 / 8))
     check_pair(tw.Histograms([0, 1e-100]), [1, tiny], [1, 0], 2, 1e-100 * tiny**0.5)
     check_pair(tw.Histograms([0, 1e-9, 1e99]), [1, tiny, 1], [1, 0, 1], 8, 1e-9 * (tiny / 2) ** (1 / 8))
+
+
+@pytest.mark.parametrize("order", [1, 8])
+def test_repeated_points_add_up_without_drift(order):
+    cloud = np.repeat([0, 1, 2.0**40], [1000, 2000, 7000])[:, None]
+    check_pair(tw.PointClouds(), cloud, tw.Measure([[1], [2.0**40]], [3, 7]), order, 0.1 ** (1 / order))

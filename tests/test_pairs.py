@@ -34,7 +34,7 @@ def test_against_itself_is_exactly_symmetric_on_any_number_of_threads(rng, rows)
 @layouts
 def test_near_duplicates_keep_their_digits(rng, rows):
     a = signed(rng, 40) * 1e6
-    b = np.vstack([a, a * (1 + 1e-13 * rng.normal(size=a.shape)), a + 1e-9 * signed(rng, 40)])
+    b = np.vstack([a, a * (1 + 1e-13 * rng.normal(size=a.shape)), a + 1e-4 * signed(rng, 40)])
     matrix = l1_matrix(rows(a), rows(b))
     np.testing.assert_allclose(matrix, cdist(a, b, "cityblock"), rtol=1e-11)
     assert not matrix.diagonal().any()

@@ -148,7 +148,7 @@ def _fold_dense(
         for column in range(len(buckets)):
             value = (matrix[row, column] if column < matrix.shape[1] else 0.0) - centre[column]
             sums[buckets[column]] += value * signs[column]
-            length += abs(value)
+            length += abs(value) + abs(centre[column]) * 2.0**-25  # for the gaps that `manhattan` leaves out
         slacks[row] = _drain(sums, length, unit, sketches[row])
 
 

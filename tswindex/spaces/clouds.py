@@ -12,6 +12,7 @@ from ..embedding.hashing import fingerprints
 from ..embedding.points import CloudEmbedding
 from ..errors import ItemError
 from ..jit import inlined, kernel
+from ..manhattan import two_sum
 from ..measures import Array, Measure, Measures
 from ..storage import Parts
 from ..transport.clouds import CloudGround
@@ -174,14 +175,15 @@ def _merge(points: Array, weights: Array, offsets: Array, hashes: Array) -> int:
         _scale(weights, start, stop)
         while slots < 4 * (stop - start):
             slots *= 2
-        table = np.zeros(slots, np.int64)
+        table, lost = np.zeros(slots, np.int64), np.zeros(stop - start)
         for row in range(start, stop):
             if weights[row] > 0:
                 slot = np.int64(hashes[row]) & slots - 1
                 while table[slot] and not _same(points, row, first + table[slot] - 1):
                     slot = slot + 1 & slots - 1
                 if table[slot]:
-                    weights[first + table[slot] - 1] += weights[row]
+                    at = table[slot] - 1
+                    weights[first + at], lost[at] = two_sum(weights[first + at], weights[row] + lost[at])
                     continue
                 if size < row:
                     weights[size] = weights[row]
