@@ -13,16 +13,19 @@ import numpy as np
 
 from . import storage
 from .core import snapshot
-from .core.intake import labelled_pieces, pieces
+from .core.intake import labelled_pieces, pieces, whole
 from .core.options import checked_options, checked_radii, order_of
 from .core.queries import search, search_many
 from .core.records import Id, checked_ids
 from .core.state import State
+from .core.work import query_work
 from .core.writer import Writer
 from .hits import Hits
 from .measures import Array
 from .registry import BACKENDS, FAMILIES, NAMED_TREES, check_choice, resolve
 from .spaces.space import Space
+from .threads import in_this_thread, off_main_thread, thread_limit
+from .transport.interrupt import interruptibly
 from .trees.family import Family
 
 if TYPE_CHECKING:
@@ -64,7 +67,7 @@ class Index:
 
     @contextmanager
     def _writing(self, threads: int | None = None) -> Iterator[Writer]:
-        with self._lock:
+        with self._lock, thread_limit(threads):
             writer = Writer(self._state, self._spill, threads)
             yield writer
             self._state = writer.state
@@ -120,7 +123,7 @@ class Index:
     def fit(self, sample: Any) -> Self:
         """Grow the trees of an empty index on `sample`, which is not inserted, and freeze them."""
         with self._writing() as writer:
-            writer.fit(pieces(self.space, sample))
+            in_this_thread(writer.fit, pieces(self.space, sample))
         return self
 
     def insert(
@@ -140,25 +143,24 @@ class Index:
         """
         check_choice("on_empty", on_empty, ("raise", "skip"))
         with self._writing(threads) as writer:
-            return writer.insert(
-                labelled_pieces(self.space, items, ids, metadata), replace, on_empty == "skip"
-            )
+            labelled = labelled_pieces(self.space, items, ids, metadata)
+            return in_this_thread(writer.insert, labelled, replace, on_empty == "skip")
 
     def delete(self, ids: Iterable[Id]) -> None:
         """Remove items. An unknown id raises `KeyError`. Their space comes back at `compact`."""
         with self._writing() as writer:
-            writer.delete(checked_ids(ids))
+            in_this_thread(writer.delete, checked_ids(ids))
 
     def refit(self, trees: Family | str | None = None) -> None:
         """Grow new trees from the stored items, of another family if one is given. TSW distances change."""
         with self._writing() as writer:
             writer.state = changed(writer.state, trees=_family(trees) or writer.state.trees)
-            writer.refit()
+            off_main_thread(writer.refit)
 
     def compact(self) -> None:
         """Drop deleted items and the words that only they used, and merge segments. The trees stay."""
         with self._writing() as writer:
-            writer.compact()
+            off_main_thread(writer.compact)
 
     def query(
         self,
@@ -180,7 +182,8 @@ class Index:
         state = self._state
         options = checked_options(state, k, distance, order, candidates, only, effort)
         radii = None if radius is None else checked_radii(radius, several=False)
-        return search(state, state.space.read([item], state.support), options, radii)[0]
+        batch = in_this_thread(state.space.read, [item], state.support)
+        return interruptibly(query_work(state, batch, options), search, state, batch, options, radii)[0]
 
     def query_many(
         self,
@@ -198,7 +201,9 @@ class Index:
         """`query` for each item of a batch, on all cores or on `threads`. Each may have its own `radius`."""
         state = self._state
         options = checked_options(state, k, distance, order, candidates, only, effort)
-        return search_many(state, items, options, None if radius is None else checked_radii(radius), threads)
+        radii = None if radius is None else checked_radii(radius)
+        with thread_limit(threads):
+            return off_main_thread(search_many, state, whole(state.space, items), options, radii, threads)
 
     def query_radius(self, item: Any, radius: float, **options: Any) -> Hits:
         """Every item within `radius`, inclusive. The options are those of `query`."""
@@ -211,7 +216,7 @@ class Index:
         """
         from .core.matrices import embedded
 
-        return embedded(self._state, items)
+        return off_main_thread(embedded, self._state, whole(self.space, items))
 
     def pairwise(
         self,

@@ -1,11 +1,17 @@
 """The one way in which this package compiles a function."""
 
+import atexit
+import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+
+from .threads import in_this_thread, off_main_thread
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,12 +36,32 @@ class _Kernel(CPUDispatcher):
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self.step)
 
+    def compile(self, sig: Any) -> Any:
+        """An interrupt inside the compiler may be lost in a callback, or leave it unusable."""
+        return off_main_thread(global_compiler_lock(in_this_thread), super().compile, sig)
+
+
+class _NamedTupleKernel(_Kernel):
+    """numba crashes if a signal handler raises while a kernel returns a named tuple."""
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        return off_main_thread(partial(super().__call__, *args, **named))
+
+
+@atexit.register
+def _finish_compiling() -> None:
+    """LLVM crashes if the process ends while an abandoned thread is inside it."""
+    if threading.active_count() > 1:  # in a forked child, the lock may belong to a thread that is gone
+        with global_compiler_lock:
+            pass
+
 
 def _compiler(**options: Any) -> Callable[[F], F]:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
     def decorate(function: F) -> F:
-        compiled = _Kernel(function, {}, options)
+        named = hasattr(function.__annotations__.get("return"), "_fields")
+        compiled = (_NamedTupleKernel if named else _Kernel)(function, {}, options)
         with suppress(RuntimeError):  # where no folder is writable, each process compiles for itself
             compiled.enable_caching()
         return cast(F, compiled)

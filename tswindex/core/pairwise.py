@@ -11,7 +11,7 @@ from ..rows import Rows
 from ..search.blocks import in_blocks, stacked
 from ..search.pairs import l1_matrix
 from ..spaces.space import Batch, Support
-from ..threads import spread
+from ..threads import off_main_thread, spread, thread_limit
 from ..transport.ground import Ground, Pool
 from ..transport.search import settle_seeds
 from .intake import whole
@@ -32,8 +32,13 @@ def distance_matrix(state: State, a: Any, b: Any, order: float | None, threads: 
 
     `order` is None for TSW.
     """
+    a, b = (None if items is None else whole(state.space, items) for items in (a, b))
+    with thread_limit(threads):
+        return off_main_thread(_matrix, state, a, b, order, threads)
+
+
+def _matrix(state: State, a: Any, b: Any, order: float | None, threads: int | None) -> Array:
     space = state.space
-    a, b = (None if items is None else whole(space, items) for items in (a, b))
     first, second, support = _read(state, a, b, state.support)
     n, m = len(first), len(second)
     if n * m > MAX_DISTANCES:

@@ -1,31 +1,19 @@
-"""Hearing Ctrl-C during one long solve."""
+"""Hearing Ctrl-C during a step whose length can be told beforehand."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
-from threading import Thread
 from typing import Any, TypeVar
+
+from ..threads import in_this_thread, off_main_thread
 
 T = TypeVar("T")
 
-LONG = 1 << 23
-"""A pair with more costs than this may take over a second."""
+LONG = 1 << 22
+"""A pair with more costs than this may take over half a second."""
 
 
 def interruptibly(costs: int, function: Callable[..., T], *args: Any) -> T:
-    """`function(*args)`, which solves a pair with so many `costs`.
+    """`function(*args)`, which takes about as long as a solve with so many `costs`.
 
-    Compiled code does not look for signals, so a long solve runs in a thread, and the caller waits. If the
-    caller is interrupted, that thread ends with its one solve or with the process.
+    A short one is not worth starting a thread for.
     """
-    if costs <= LONG:
-        return function(*args)
-    outcome: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(function(*args))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return outcome.result()
+    return (off_main_thread if costs > LONG else in_this_thread)(function, *args)

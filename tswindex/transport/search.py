@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import topk
 from ..measures import Array
+from ..threads import in_this_thread
 from .ground import Pool, Probe
 
 _POINTS_A_CALL = 20_000
@@ -50,4 +51,5 @@ def _settle(
         if bounds[start] > top[0][0] * topk.SLACK:
             counts[0] += len(items) - start
             return
-        probe.settle(pool, items[start : start + step], bounds[start : start + step], top, counts)
+        chunk = slice(start, start + step)
+        in_this_thread(probe.settle, pool, items[chunk], bounds[chunk], top, counts)
