@@ -5,20 +5,29 @@ import gc
 import io
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
 from .arguments import parse
-from .terminal import Reported, announcing_compilation, say
+from .terminal import Reported, announcing_compilation, close_progress, say
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or with those of the process, and give its exit status."""
-    options = parse(sys.argv[1:] if argv is None else argv)
-    if argv is None:
-        _collect_less()
+    try:
+        if argv is None:
+            _collect_less()
+        return _run(parse(sys.argv[1:] if argv is None else argv))
+    except KeyboardInterrupt:
+        if argv is None:
+            _exit_now(_INTERRUPTED)
+        return _INTERRUPTED
+
+
+def _run(options: Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         for_programs = getattr(options, "output", "table") != "table"
         sys.stdout.reconfigure(encoding="utf-8" if for_programs else None, errors="backslashreplace")
@@ -29,8 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(end="", flush=True)  # here, where a failure is still caught
     except Reported:
         return 1
-    except KeyboardInterrupt:
-        return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
         return _PIPE_CLOSED
@@ -40,6 +47,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"tswindex: {_cause(error)}")
         return 1
     return 0
+
+
+def _exit_now(status: int) -> None:
+    """End the process, without waiting for a kernel that is being compiled."""
+    try:
+        close_progress()
+        sys.stdout.flush()
+    finally:
+        os._exit(status)
 
 
 def _collect_less() -> None:

@@ -4,12 +4,17 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from threading import RLock
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
 
 # Control characters, line separators, marks that reorder text, and halves of characters.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_bars: WeakSet[Any] = WeakSet()
+_bar_lock = RLock()
 
 
 class Reported(Exception):
@@ -39,7 +44,16 @@ def progress(things: Iterable[T], action: str, unit: str = "steps") -> Iterable[
         return things
     from tqdm import tqdm
 
-    return tqdm(things, action, unit=f" {unit}", delay=0.5, leave=False, smoothing=0)
+    tqdm.set_lock(_bar_lock)  # its own is a semaphore, which must be given back at exit
+    bar = tqdm(things, action, unit=f" {unit}", delay=0.5, leave=False, smoothing=0)
+    _bars.add(bar)
+    return bar
+
+
+def close_progress() -> None:
+    """Erase the progress bars that are still shown."""
+    for bar in list(_bars):
+        bar.close()
 
 
 @contextmanager
