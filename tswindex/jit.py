@@ -3,14 +3,14 @@
 import atexit
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from numba import types
+from numba import config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
+from .cache import KernelCache
 from .threads import in_this_thread, off_main_thread
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,6 +31,7 @@ class _Kernel(CPUDispatcher):
     def __init__(self, function: Any, locals: Any, options: dict[str, Any]) -> None:
         super().__init__(function, locals, options)
         self.step = _Step(function, locals, options | {"no_cpython_wrapper": True})
+        self._cache = KernelCache(function, options)
 
     @property
     def _numba_type_(self) -> Any:
@@ -38,6 +39,8 @@ class _Kernel(CPUDispatcher):
 
     def compile(self, sig: Any) -> Any:
         """An interrupt inside the compiler may be lost in a callback, or leave it unusable."""
+        if getattr(config, "DISABLE_JIT", False):
+            raise ImportError("tswindex cannot run without numba's compiler; unset NUMBA_DISABLE_JIT")
         return off_main_thread(global_compiler_lock(in_this_thread), super().compile, sig)
 
 
@@ -61,10 +64,7 @@ def _compiler(**options: Any) -> Callable[[F], F]:
 
     def decorate(function: F) -> F:
         named = hasattr(function.__annotations__.get("return"), "_fields")
-        compiled = (_NamedTupleKernel if named else _Kernel)(function, {}, options)
-        with suppress(RuntimeError):  # where no folder is writable, each process compiles for itself
-            compiled.enable_caching()
-        return cast(F, compiled)
+        return cast(F, (_NamedTupleKernel if named else _Kernel)(function, {}, options))
 
     return decorate
 
