@@ -400,3 +400,13 @@ def test_the_demo_answers_and_writes_nothing(run):
     assert "multiprocessing.cpu_count" in run("demo -k 1").out
     assert "shutil.rmtree" in run("demo", "delete a folder and everything in it").out
     assert os.listdir() == before
+
+
+def test_the_command_says_when_fixed_trees_no_longer_suit(run, rng):
+    tw.Index(tw.Diagrams()).fit(rng.random((100, 8, 2))).save("idx")
+    for name, scale, advised in ("usual.npy", 1, False), ("small.npy", 0.01, True):
+        np.save(name, rng.random((100, 8, 2)) * scale)
+        for line in f"add idx {name}", "info idx", "query idx --id 0":
+            assert ("tswindex compact idx --refit" in run(line).err) == advised
+    run("compact idx --refit")
+    assert run("info idx").err == ""

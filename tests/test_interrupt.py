@@ -113,10 +113,20 @@ def test_batches_of_rows(call, rng):
     assert len(callers) == 1
 
 
+@pytest.mark.parametrize(("call", "step"), [("wasserstein", "distance"), ("explain", "plan")])
+def test_a_large_pair(call, step, rng):
+    with interrupted_in(CloudGround, step) as callers:
+        getattr(tw.PointClouds(), call)(*rng.random((2, 2100, 2)))
+    assert len(callers) == 1
+
+
 CHANGES = [
     (Segment, "build", lambda index, items: index.compact()),
     (Segment, "build", lambda index, items: index.refit()),
     (routing, "grow_tree", lambda index, items: index.refit()),
+    (Segment, "build", lambda index, items: index.insert(items, threads=1)),
+    (tw.Documents, "grow", lambda index, items: tw.Index(index.space).insert(items)),
+    (tw.Documents, "grow", lambda index, items: tw.Index(index.space).fit(items)),
 ]
 
 

@@ -121,7 +121,7 @@ class Index:
         return self._state.info()
 
     def fit(self, sample: Any) -> Self:
-        """Grow the trees of an empty index on `sample`, which is not inserted, and freeze them."""
+        """Grow the trees of an empty index on `sample`, which is not stored, and fix them until `refit`."""
         with self._writing() as writer:
             in_this_thread(writer.fit, pieces(self.space, sample))
         return self
@@ -147,7 +147,7 @@ class Index:
             return in_this_thread(writer.insert, labelled, replace, on_empty == "skip")
 
     def delete(self, ids: Iterable[Id]) -> None:
-        """Remove items. An unknown id raises `KeyError`. Their space comes back at `compact`."""
+        """Remove items. An unknown id raises `KeyError`. `compact` erases all trace of them."""
         with self._writing() as writer:
             in_this_thread(writer.delete, checked_ids(ids))
 
@@ -158,7 +158,7 @@ class Index:
             off_main_thread(writer.refit)
 
     def compact(self) -> None:
-        """Drop deleted items and the words that only they used, and merge segments. The trees stay."""
+        """Erase deleted items, and merge segments. No distance between stored items changes."""
         with self._writing() as writer:
             off_main_thread(writer.compact)
 
@@ -210,9 +210,9 @@ class Index:
         return self.query(item, None, radius=float(checked_radii(radius, several=False)), **options)
 
     def embed(self, items: Any) -> "csr_array":
-        """A row for each item, whose ℓ1 distance to the row of a stored item is their TSW.
+        """A row for each item. The ℓ1 distance between two is their TSW, whether or not they are stored.
 
-        Rows compare within one state of the index. Between two outside items, `pairwise` is exact.
+        Rows compare until the index next changes.
         """
         from .core.matrices import embedded
 

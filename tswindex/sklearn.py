@@ -15,6 +15,7 @@ from .errors import require
 from .index import Index
 from .kernel import kernel_matrix, quantile_t
 from .measures import Array, offsets_of
+from .threads import thread_limit
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")
@@ -43,7 +44,8 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             raise ValueError("X has no items; fit needs at least one")
         index = Index(self.space, trees=self.trees, seed=self.seed, **options)
         if most is not None and most < count:
-            index.fit(items)
+            with thread_limit(self._threads()):
+                index.fit(items)
             items = _safe_indexing(items, np.random.default_rng(self.seed).choice(count, most, replace=False))
         index.insert(items, threads=self._threads())
         self.index_, self._n_features_out = index, len(index)

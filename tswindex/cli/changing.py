@@ -14,7 +14,7 @@ from ..index import Index
 from .inputs import known_id, known_ids, noting, placing_faults, records_of, stored_form
 from .output import snippet_of
 from .settings import chosen_space, chosen_trees
-from .terminal import counted, progress, say
+from .terminal import advise_refit, counted, progress, say
 
 _SKIPPED_SHOWN = 20
 
@@ -40,6 +40,7 @@ def add(options: Namespace) -> None:
     new = len(index) - before
     replaced = f" and replaced {count - new:,}" if options.replace else ""
     say(f"Added {counted(new, 'item')}{replaced}; {options.index} has {len(index):,}.")
+    advise_refit(index, options.index)
 
 
 def remove(options: Namespace) -> None:

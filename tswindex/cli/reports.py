@@ -10,18 +10,20 @@ from ..index import Index
 from ..report import Report
 from .inputs import placing_faults, records_of
 from .output import strict_json, write_facts
-from .terminal import progress
+from .terminal import advise_refit, progress
 
 _PICTURES = (".png", ".svg", ".pdf")
 
 
 def info(options: Namespace) -> None:
-    facts = Index.load(options.index).info()
+    index = Index.load(options.index)
+    facts = index.info()
     facts["bytes_on_disk"] = sum(file.stat().st_size for file in os.scandir(options.index))
     if options.output == "json":
         print(strict_json(facts))
     else:
         write_facts(facts)
+    advise_refit(index, options.index)
 
 
 def compare(options: Namespace) -> None:

@@ -14,7 +14,7 @@ from ..hits import Hits
 from ..index import Index
 from .inputs import known_id, known_ids, records_of
 from .output import WRITERS, Answer, Hit, snippet_of
-from .terminal import Reported, progress, say
+from .terminal import Reported, advise_refit, progress, say
 
 _PIECE = 128
 """Queries are searched this many at a time, so that a file of any length streams."""
@@ -25,6 +25,8 @@ def query(options: Namespace) -> None:
         raise ValueError("give a text to look for, or --id, --file or --queries")
     index = Index.load(options.index)
     exact = options.exact or options.order is not None or options.candidates is not None
+    if not exact or options.candidates:
+        advise_refit(index, options.index)
     write_answers(
         index,
         _queries(index, options),

@@ -1,6 +1,7 @@
 """What the command says to the person who runs it, on standard error."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -36,6 +37,13 @@ def say(message: str) -> None:
         sys.modules["tqdm"].tqdm.write(inert(message), sys.stderr)
     else:
         print(inert(message), file=sys.stderr, flush=True)
+
+
+def advise_refit(index: Any, path: str) -> None:
+    """Say so if the trees of the index at `path` no longer suit its items."""
+    if index.info()["refit_advised"]:
+        remedy = f"tswindex compact {shlex.quote(path)} --refit"
+        say(f"The trees no longer suit the items, so TSW may rank them less well. Run: {remedy}")
 
 
 def progress(things: Iterable[T], action: str, unit: str = "steps") -> Iterable[T]:

@@ -1,5 +1,6 @@
 """How long a step can stay in compiled code, in the unit of `interruptibly`: one cost of an exact solve."""
 
+from ..measures import Measures
 from ..spaces.space import Batch
 from .options import Options
 from .state import State
@@ -12,6 +13,14 @@ _BOUNDS = 4096
 
 _SCANNED = 1024
 """A scan weighs so many pairs of a query's point and a stored number in the time of one cost."""
+
+_ITEM, _VALUE = 8192, 16
+"""For each item of a new segment, which may join a graph, and for each of its stored numbers."""
+
+
+def build_work(measures: Measures) -> int:
+    """Embedding `measures`, and building a search structure on their rows."""
+    return len(measures) * _ITEM + measures.points.size * _VALUE
 
 
 def query_work(state: State, batch: Batch, options: Options) -> int:

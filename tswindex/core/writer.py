@@ -12,12 +12,14 @@ from .. import storage
 from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
 from ..search.backends import PLAIN, choose
-from ..threads import spread
+from ..threads import off_main_thread, spread
+from ..transport.interrupt import interruptibly
 from . import erasure, monitor
 from .intake import Piece
 from .records import Id, Records, repeated
 from .segment import Run, Segment
 from .state import State
+from .work import build_work
 
 FREEZE = 4096
 """Trees grown for fewer items than this are provisional: they are grown again when as many more have come."""
@@ -79,7 +81,7 @@ class Writer:
         self.state = monitor.updated(self.state)
         if monitor.calls_for_trees(self.state):
             before = self.state
-            self.refit()
+            off_main_thread(self.refit)
             self.state = monitor.restarted(self.state, before)
         return ids
 
@@ -180,7 +182,7 @@ class Writer:
             raise KeyError(f"no item has the id {name!r}")
         self._set(runs=tuple(runs), dropped=dropped, traces=self.state.traces or bool(ids))
         if dropped > max(FEW_POINTS, DELETED * sum(run.segment.points + run.segment.count for run in runs)):
-            self._rewrite()
+            off_main_thread(self._rewrite)
 
     def _regrow(self, new: list[Records]) -> Iterator[Records]:
         """Grow trees for the stored and the `new` items. The stored ones leave the state, to be appended."""
@@ -202,7 +204,7 @@ class Writer:
         if sampled:
             batch = state.space.anonymised(sample, support, rng.spawn(1)[0])
             sample, support = batch.measures, batch.support
-        embedding = state.space.grow(family, sample, support, rng)
+        embedding = off_main_thread(state.space.grow, family, sample, support, rng)
         frozen = state.frozen or count >= FREEZE or size >= FIT_BYTES
         self._set(family=family, embedding=embedding, support=support, frozen=frozen, sampled=sampled)
         self._set(fitted=count, added=0, checked=0, drift=None)
@@ -265,7 +267,7 @@ class Writer:
         return records, self.state.grown(), PLAIN if len(records) < TAIL else backend
 
     def _build(self, pack: Pack) -> Run:
-        segment = Segment.build(*pack)
+        segment = interruptibly(build_work(pack[0].measures), Segment.build, *pack)
         if self._spill is not None and segment.items.nbytes + segment.search.nbytes >= SPILLED:
             segment.items = storage.spill(self._spill, segment.items)
             segment.search = storage.spill(self._spill, segment.search)

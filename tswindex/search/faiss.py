@@ -16,6 +16,7 @@ from xxhash import xxh3_64_intdigest
 from ..jit import kernel
 from ..measures import Array, offsets_of
 from ..rows import Rows
+from ..threads import in_this_thread
 from ..topk import Top
 from .flat import FlatSearcher, library, serially, sketched
 from .fold import HUGE, ROUNDING, Fold, check_range, stored
@@ -23,6 +24,9 @@ from .searcher import Recheck, Source
 
 _LINKS = 16
 """HNSW's M: a row has so many links on each upper level, and twice as many on the lowest."""
+
+_ADDED = 4096
+"""Rows join a graph this many at a time, so that an abandoned build stops soon."""
 
 _SCANNED = 32
 """A flat scan reads about so many sketches in the time that an approximate search takes for a candidate."""
@@ -188,7 +192,8 @@ class HnswSearcher(_Approximate):
     def _learn(sketches: Array) -> dict[str, Array]:
         faiss = library()
         index = faiss.IndexHNSWFlat(sketches.shape[1], _LINKS, faiss.METRIC_L1)
-        serially(index.add, sketches)
+        for start in range(0, len(sketches), _ADDED):
+            in_this_thread(serially, index.add, sketches[start : start + _ADDED])
         return {
             "levels": faiss.vector_to_array(index.hnsw.levels),
             "links": faiss.vector_to_array(index.hnsw.neighbors),

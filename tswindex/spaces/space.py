@@ -12,7 +12,9 @@ from ..embedding.embedding import Embedding
 from ..errors import ItemError
 from ..measures import Array, Measures, as_float
 from ..storage import Parts
+from ..threads import in_this_thread
 from ..transport.ground import Ground
+from ..transport.interrupt import interruptibly
 from ..trees.family import Family
 
 
@@ -146,12 +148,14 @@ class Space(ABC):
     def wasserstein(self, a: Any, b: Any, *, order: float = 1) -> float:
         """The exact distance W_p(a, b) = (min over plans of Σ mass · distance^p)^(1/p), for p = `order`."""
         first, second, support = self._pair(a, b)
-        return float(self.ground(support).distance(first, second, checked_order(order)))
+        costs = len(first.weights) * len(second.weights)
+        return float(interruptibly(costs, self.ground(support).distance, first, second, checked_order(order)))
 
     def explain(self, a: Any, b: Any, *, order: float = 1) -> list[Move]:
         """An optimal plan from `a` to `b`, the costliest move first. The diagonal is called None."""
         first, second, support = self._pair(a, b)
-        plan = self.ground(support).plan(first, second, checked_order(order))
+        pairs = len(first.weights) * len(second.weights)
+        plan = interruptibly(pairs, self.ground(support).plan, first, second, checked_order(order))
         sources, targets = ([*self.labels(side.points, support), None] for side in (first, second))
         costs = plan.masses * plan.lengths**order
         return [
@@ -164,7 +168,7 @@ class Space(ABC):
 
     def _pair(self, a: Any, b: Any) -> tuple[Measures, Measures, Support]:
         try:
-            batch = self.read([a, b], self.support({}, {}))
+            batch = in_this_thread(self.read, [a, b], self.support({}, {}))
         except ItemError as error:
             raise ItemError(error.position, error.reason, "ab"[error.position]) from None
         return batch.measures.span(0, 1), batch.measures.span(1, 2), batch.support

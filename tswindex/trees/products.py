@@ -4,6 +4,7 @@ import numpy as np
 
 from ..jit import kernel, summing
 from ..measures import Array
+from ..threads import in_this_thread
 from .dendrogram import line_up
 
 _BLOCK = 256
@@ -39,7 +40,7 @@ class Sieve:
         found = np.empty(len(queries), np.int64)
         for start in range(0, len(queries), _BLOCK):
             block = queries[start : start + _BLOCK]
-            bounds = self.bounds(block, len(self.points))
+            bounds = in_this_thread(self.bounds, block, len(self.points))
             found[start : start + _BLOCK] = _nearest(
                 block, self.points, bounds, bounds.argmin(1), self.scale**2
             )
@@ -55,7 +56,7 @@ def link_by_products(points: Array) -> tuple[Array, Array]:
     sieve, order, gaps = Sieve(points), np.zeros(1, np.int64), np.full(1, np.inf)
     for start in range(1, len(points), _BLOCK):
         stop = min(start + _BLOCK, len(points))
-        bounds = sieve.bounds(points[start:stop], stop)
+        bounds = in_this_thread(sieve.bounds, points[start:stop], stop)
         places = np.empty_like(order)
         places[order] = np.arange(start)
         seeds = places[bounds[:, :start].argmin(1)]

@@ -18,7 +18,7 @@ from ...measures import Array, Measures, offsets_of
 from .. import projections
 from ..costs import check_order, cost_matrix
 from ..ground import Ground, Plan, Pool, Probe
-from ..interrupt import interruptibly
+from ..interrupt import LONG, interruptibly
 from ..pair import euclidean, euclidean_plan
 from ..solver import check_size, solve_rounded
 from . import settling
@@ -128,10 +128,12 @@ class _WordProbe(Probe):
         asked, stored = self._arrays(pool)
         known, unit = self.tighten(pool, items, bounds, top[0][0] * topk.SLACK, len(top[0]))
         turns, costs = known.bounds.argsort(), len(self.words) * len(known.guesses)
+        step = LONG * len(turns) // (costs + 1) + 1
         while len(turns):
-            arguments = asked, stored, known, unit, turns, pool.start, top, counts
-            turns = turns[interruptibly(costs, settling.settle, *arguments) :]
-            if len(turns):
+            arguments = asked, stored, known, unit, turns[:step], pool.start, top, counts
+            done = interruptibly(costs, settling.settle, *arguments)
+            turns = turns[done:]
+            if done < step and len(turns):
                 self._solve(pool, items[turns[0]], top, counts)
                 turns = turns[1:]
 
