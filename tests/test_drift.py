@@ -51,7 +51,10 @@ class Population:
 
     def recall(self, index, first, scale, shift):
         found = index.query_many(self.queries * scale + shift, only=range(first, first + len(self.items)))
-        shared = [np.intersect1d(np.subtract(hits.ids, first), true) for hits, true in zip(found, self.true)]
+        shared = [
+            np.intersect1d(np.subtract(hits.ids, first), true)
+            for hits, true in zip(found, self.true, strict=True)
+        ]
         return np.mean([*map(len, shared)]) / 10
 
 
@@ -131,3 +134,17 @@ def test_the_sums_are_those_of_the_recursion(rng):
         sums = np.maximum(0, sums + (value > np.array(drift.limits)) - drift.allowances)
     assert drift.after(values[:100]).after(values[100:]).sums == pytest.approx(sums)
     assert Drift.since(np.ones(200), THRESHOLD).after(np.repeat([9.0, 1.0], [30, 9000])).noticed
+
+
+def test_histograms_that_move_along_their_support(rng):
+    def spectra(count, centre, width):
+        peaks, widths = centre + width * rng.normal(size=(count, 3, 1)), rng.uniform(0.1, 0.5, (count, 3, 1))
+        return np.exp(-(((np.arange(1000) - peaks) / (width * widths)) ** 2)).sum(axis=1).round(3)
+
+    space = tw.Histograms(np.arange(1000))
+    index, later = (
+        filled(space, spectra(4096, 200, 30)),
+        Population(space, lambda _, n: spectra(n, 700, 8), rng),
+    )
+    index.insert(later.items)
+    assert later.recall(index, 4096, 1, 0) > later.alone - 0.07

@@ -56,7 +56,9 @@ def load(name):
 
 def tree_sliced(data, trees=None, seed=0):
     """From the items to the matrix: reading them, growing trees and embedding are all included."""
-    return tw.Index(data.space, trees=trees, seed=seed).fit(data.items).pairwise(data.items)
+    index = tw.Index(data.space, trees=trees, seed=seed)
+    index.insert(data.items)
+    return index.pairwise()
 
 
 def exact(data):

@@ -9,8 +9,11 @@ from ..measures import Array, Measures
 from .drift import THRESHOLD, Drift
 from .state import State
 
-WORK = 16
+WORK = 64
 """At most this many items are embedded again for each that was inserted: O(1) an insert, amortised."""
+
+_SAVED = 4
+"""Work that was not needed pays for at most this many regrowths later, so pauses do not come in long runs."""
 
 _BATCH = 32
 """New items are checked once there are this many."""
@@ -21,7 +24,7 @@ _SAMPLE, _STRIDE = 256, 8
 
 def begun(state: State, sample: Sequence[Measures]) -> Drift | None:
     """The test for trees that were grown on a `sample`, or None if they need none."""
-    if not state.space.unbounded:
+    if not state.grown().has_cells:
         return None
     stride = -(-sum(map(len, sample)) // _SAMPLE)
     parts = [part.take(np.arange(0, len(part), stride)) for part in sample]
@@ -31,7 +34,7 @@ def begun(state: State, sample: Sequence[Measures]) -> Drift | None:
 def updated(state: State) -> State:
     """`state` with its new items checked, if there are enough of them."""
     unchecked = state.added - state.checked
-    if unchecked < _BATCH or not state.space.unbounded:
+    if unchecked < _BATCH or not state.grown().has_cells:
         return state
     drift = state.drift or _from_oldest(state, THRESHOLD)
     for coarseness in _latest(state, unchecked):
@@ -56,7 +59,8 @@ def restarted(state: State, before: State) -> State:
         drift = drift if drift.noticed else drift.after(coarseness)
     threshold = 2 * before.drift.threshold if drift.noticed else THRESHOLD
     drift = replace(drift, sums=[0.0] * len(drift.sums), threshold=threshold)
-    return replace(state, drift=drift, regrown=state.regrown + len(state))
+    spent = max(state.regrown, WORK * state.inserted - _SAVED * len(state))
+    return replace(state, drift=drift, regrown=spent + len(state))
 
 
 def _from_oldest(state: State, threshold: float) -> Drift:

@@ -87,11 +87,16 @@ def put_together(header: Mapping[str, Any], parts: Parts) -> State:
 
 
 def _from_format_1(header: Mapping[str, Any]) -> dict[str, Any]:
-    """Format 1 does not say whether `fit` was called. It was not if there were more items than came since."""
+    """Format 1 does not say whether `fit` was called.
+
+    The trees were grown on items if it holds more than came since, or if its default ids count them too.
+    Without `fit`, they froze only at 4,096 items.
+    """
     inserted, held = header["fitted"] + header["added"], sum(about["count"] for about in header["segments"])
-    fixed = header["frozen"] and held <= header["added"] and header["next_id"] != inserted
+    sampled = header["frozen"] and held <= header["added"] and header["next_id"] != inserted
+    fixed = sampled or (header["frozen"] and header["fitted"] < 4096)
     counters = {"checked": 0, "inserted": inserted, "regrown": 0, "dropped": 0}
-    return {**header, **counters, "fixed": fixed, "sampled": fixed, "traces": True, "drift": None}
+    return {**header, **counters, "fixed": fixed, "sampled": sampled, "traces": True, "drift": None}
 
 
 def _family(header: Mapping[str, Any], parts: Parts) -> Family | None:

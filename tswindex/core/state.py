@@ -47,7 +47,7 @@ class State:
     inserted: int = 0
     """How many items were ever inserted."""
     regrown: int = 0
-    """How many were ever embedded again because of drift."""
+    """How many were ever embedded again because of drift, or could have been and no longer may."""
     dropped: int = 0
     """The items that were deleted since all segments were last written, plus their points."""
     traces: bool = False

@@ -12,6 +12,7 @@ from .. import storage
 from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
 from ..search.backends import PLAIN, choose
+from ..spaces.weighted import WeightedSpace
 from ..threads import off_main_thread, spread
 from ..transport.interrupt import interruptibly
 from . import erasure, monitor
@@ -25,7 +26,7 @@ FREEZE = 4096
 """Trees grown for fewer items than this are provisional: they are grown again when as many more have come."""
 
 FIT_ITEMS, FIT_BYTES = 2**18, 2**27
-"""Trees are grown on at most about this many items, and bytes of them."""
+"""Trees are grown on at most about this many items, and bytes of them; on a vocabulary, a quarter as many."""
 
 SEGMENT_BYTES = 2**27
 """About the most that the points and metadata of a segment of several items take."""
@@ -50,6 +51,7 @@ class Writer:
 
     def __init__(self, state: State, spill: str | PathLike[str] | None, threads: int | None = None) -> None:
         self.state, self._spill, self._threads = state, spill, threads
+        self._fit_bytes = FIT_BYTES // 4 if isinstance(state.space, WeightedSpace) else FIT_BYTES
 
     def fit(self, pieces: Iterable[Piece]) -> None:
         if self.state.runs:
@@ -70,7 +72,7 @@ class Writer:
         replaced: set[Id] | None = set() if replacing else None
         incoming = self._records(pieces, self.state, skip_empty, ids, replaced)
         if not self.state.frozen:
-            head = _head(incoming)
+            head = _head(incoming, self._fit_bytes)
             incoming = chain((head.pop(0) for _ in range(len(head))), incoming)
             if head and self.state.added >= self.state.fitted:
                 incoming = chain(self._regrow(head), incoming)
@@ -120,12 +122,14 @@ class Writer:
     def _set(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)
 
-    def _admit(self, piece: Piece, skip_empty: bool) -> tuple[Measures, list[bool]]:
+    def _admit(
+        self, piece: Piece, skip_empty: bool, spool: storage.Spool | None = None
+    ) -> tuple[Measures, list[bool]]:
         """Read a piece and store its new words. Returns its measures, and which items have one."""
         state = self.state
         batch = piece.read(state.space, state.support, skip_empty)
         embedding = state.embedding and state.embedding.covering(batch.support.extra).kept()
-        self._set(support=batch.support.kept(), embedding=embedding)
+        self._set(support=batch.support.kept(spool), embedding=embedding)
         filled = [True] * piece.size
         for position in batch.skipped:
             filled[position] = False
@@ -144,8 +148,9 @@ class Writer:
         An id that was in use `before` is added to `replaced`; with no such set it is an error.
         """
         seen: set[Id] = set()
+        spool = None if self._spill is None else storage.Spool(self._spill)
         for piece in pieces:
-            measures, filled = self._admit(piece, skip_empty)
+            measures, filled = self._admit(piece, skip_empty, spool)
             next_id = self.state.next_id
             if piece.ids is None:
                 ids: list[Id] = list(range(next_id, next_id + len(measures)))
@@ -195,7 +200,7 @@ class Writer:
 
     def _grow(self, parts: Iterable[Measures], count: int, size: int, sampled: bool = False) -> None:
         state, rng = self.state, np.random.default_rng(self.state.seed)
-        if (share := min(FIT_ITEMS / count, FIT_BYTES / max(size, 1))) < 1:
+        if (share := min(FIT_ITEMS / count, self._fit_bytes / max(size, 1))) < 1:
             parts = (
                 part.take(np.sort(rng.permutation(len(part))[: int(share * len(part)) + 1])) for part in parts
             )
@@ -205,7 +210,7 @@ class Writer:
             batch = state.space.anonymised(sample, support, rng.spawn(1)[0])
             sample, support = batch.measures, batch.support
         embedding = off_main_thread(state.space.grow, family, sample, support, rng)
-        frozen = state.frozen or count >= FREEZE or size >= FIT_BYTES
+        frozen = state.frozen or count >= FREEZE or size >= self._fit_bytes
         self._set(family=family, embedding=embedding, support=support, frozen=frozen, sampled=sampled)
         self._set(fitted=count, added=0, checked=0, drift=None)
 
@@ -274,13 +279,13 @@ class Writer:
         return Run.of(segment)
 
 
-def _head(incoming: Iterator[Records]) -> list[Records]:
+def _head(incoming: Iterator[Records], most: int) -> list[Records]:
     """As many of `incoming` as trees are grown on."""
     head, count, size = [], 0, 0
     for records in incoming:
         head.append(records)
         count, size = count + len(records), size + records.nbytes
-        if count >= FIT_ITEMS or size >= FIT_BYTES:
+        if count >= FIT_ITEMS or size >= most:
             break
     return head
 

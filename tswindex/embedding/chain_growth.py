@@ -18,11 +18,15 @@ _PLACED = [layer for layer in range(LAYERS) if layer % KINDS < 5]
 """The layers whose points have a finite coordinate."""
 
 
-def cloud_chains(family: Chains, measures: Measures, rng: np.random.Generator) -> ChainEmbedding:
+def cloud_chains(
+    family: Chains, measures: Measures, rng: np.random.Generator, pooled: Sample | None = None
+) -> ChainEmbedding:
+    """`pooled`, if given, stands for all the points of `measures`."""
     if family.bands:
         raise ValueError(f"bands is {family.bands}, but only the points of diagrams have a persistence")
     directions = family.directions(measures.points.shape[1], rng)
-    wanted = densities(directions, _samples(measures, stratify(measures, rng)), rng)
+    every, *strata = _samples(measures, stratify(measures, rng))
+    wanted = densities(directions, [pooled or every, *strata], rng)
     return one_layer(chains_along(directions, _positions(wanted, family.node_count(wanted))))
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,9 @@ class Embedding(ABC):
 
     It is immutable, and a measure's row does not depend on the batch that it comes in.
     """
+
+    has_cells: ClassVar[bool] = True
+    """Do nearby points share a place in the trees? Then items can drift away from them."""
 
     @abstractmethod
     def rows(self, measures: Measures) -> Rows:
@@ -46,7 +50,7 @@ class Embedding(ABC):
     def coarseness(self, measures: Measures) -> Array:
         """For each measure, the mean size of the cells that hold its points, over its own radius.
 
-        The trees cannot tell where in its cell a point is. It is 0 on a vocabulary, where each has its own.
+        The trees cannot tell where in its cell a point is. It is 0 unless it `has_cells`.
         """
         return np.zeros(len(measures))
 

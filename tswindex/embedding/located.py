@@ -12,7 +12,7 @@ from ..measures import Array, Measures
 from ..rows import DenseRows, Rows
 from ..storage import Parts
 from ..topk import Top
-from ..trees.chains import Chains
+from ..trees.chains import Chains, Sample
 from .chain_growth import cloud_chains
 from .chains import ChainEmbedding
 from .embedding import Embedding
@@ -31,8 +31,9 @@ class LocatedEmbedding(Embedding):
     def grow(cls, family: Chains, vectors: Array, measures: Measures, rng: np.random.Generator) -> Self:
         """Some of the mass that places the nodes is spread over all rows, as later items may use any."""
         masses = np.bincount(measures.points, measures.weights, len(vectors)) / len(measures)
-        whole = Measures(vectors.astype(np.float64), masses + 0.1 / len(vectors), np.array([0, len(vectors)]))
-        return cls(cloud_chains(family, whole, rng), vectors)
+        points = np.asarray(vectors, np.float64)
+        pooled = Sample(points, masses + 0.1 / len(points), 1)
+        return cls(cloud_chains(family, _located(measures, points), rng, pooled), points)
 
     @classmethod
     def load(cls, vectors: Array, parts: Parts) -> Self:
@@ -47,8 +48,10 @@ class LocatedEmbedding(Embedding):
         return LocatedEmbedding(self._chains.restricted([cloud], self._vectors), self._vectors)
 
     def rows(self, measures: Measures) -> DenseRows:
-        points = self._vectors.take(measures.points, axis=0)
-        return self._chains.rows(Measures(points, measures.weights, measures.offsets))
+        return self._chains.rows(_located(measures, self._vectors))
+
+    def coarseness(self, measures: Measures) -> Array:
+        return self._chains.coarseness(_located(measures, self._vectors))
 
     def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
         offsets, items, bounds = found
@@ -59,6 +62,10 @@ class LocatedEmbedding(Embedding):
                 _push(
                     row, self.rows(stored.take(chosen)).matrix, start + chosen, top[0][query], top[1][query]
                 )
+
+
+def _located(measures: Measures, vectors: Array) -> Measures:
+    return Measures(vectors.take(measures.points, axis=0), measures.weights, measures.offsets)
 
 
 @borrowing

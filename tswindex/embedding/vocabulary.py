@@ -17,6 +17,8 @@ from .embedding import Embedding
 class VocabularyEmbedding(Embedding):
     """A column for each node of the forest, then one for each word: its leaf edges in all the trees."""
 
+    has_cells = False
+
     def __init__(
         self, forest: Forest, bundle: Bundle, homes: Ledger, leaves: Ledger, extra: Placement | None = None
     ) -> None:

@@ -36,7 +36,6 @@ class PointClouds(Space):
     """
 
     name = "clouds"
-    unbounded = True
 
     def __repr__(self) -> str:
         return "PointClouds()"

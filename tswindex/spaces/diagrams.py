@@ -40,7 +40,6 @@ class Diagrams(Space):
     """
 
     name = "diagrams"
-    unbounded = True
     norm: float
     dimensions: tuple[int, ...] | None
     infinite: str | float

@@ -11,7 +11,7 @@ import numpy as np
 from ..embedding.embedding import Embedding
 from ..errors import ItemError
 from ..measures import Array, Measures, as_float
-from ..storage import Parts
+from ..storage import Parts, Spool
 from ..threads import in_this_thread
 from ..transport.ground import Ground
 from ..transport.interrupt import interruptibly
@@ -32,7 +32,7 @@ class Support:
         """What `Space.support` needs beside the traits."""
         return {}
 
-    def kept(self) -> "Support":
+    def kept(self, spool: Spool | None = None) -> "Support":
         """This support with its `extra` rows stored. Only the one writer of an index calls it."""
         return self
 
@@ -70,8 +70,6 @@ class Space(ABC):
     """A kind of item. It is immutable, so one space serves many indexes."""
 
     name: ClassVar[str]
-    unbounded: ClassVar[bool] = False
-    """Can points lie anywhere, so that items may drift away from the trees?"""
 
     @abstractmethod
     def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:

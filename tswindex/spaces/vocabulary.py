@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import reading
 from ..measures import Array, Measures
-from ..storage import Ledger, Parts
+from ..storage import Ledger, Parts, Spool
 from .sources import sound_vectors
 from .space import Support
 from .wordlists import pack, unpack
@@ -88,10 +88,10 @@ class Vocabulary(Support):
         wider.extra = vectors if self.extra is None else np.concatenate([self.extra, vectors])
         return wider
 
-    def kept(self) -> "Vocabulary":
+    def kept(self, spool: Spool | None = None) -> "Vocabulary":
         if self.extra is None:
             return self
-        spellings, vectors = self.spellings.append(pack(self.unseen)), self.vectors.append(self.extra)
+        spellings, vectors = self.spellings.append(pack(self.unseen)), self.vectors.append(self.extra, spool)
         return Vocabulary(spellings, vectors, self.lexicon.extended(self.size, self.unseen))
 
     def pruned(self, stored: Iterable[Measures]) -> tuple[Support, Array | None]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import threading
 import time
 import warnings
@@ -141,11 +142,15 @@ def locked(path: PathLike) -> AbstractContextManager[None]:
 
 def spill(folder: PathLike, bundle: Bundle) -> Bundle:
     """`bundle`, moved out of memory to a nameless file on the disk where `folder` is or will be."""
-    from tempfile import TemporaryFile
-
-    with TemporaryFile(dir=_nearest_existing(Path(folder)), prefix=_PARTIAL) as file:
+    with nameless_file(folder) as file:
         bundle.write(file)
         return Bundle.open(file, bundle.layout)
+
+
+def nameless_file(folder: PathLike) -> BinaryIO:
+    from tempfile import TemporaryFile
+
+    return TemporaryFile(dir=_nearest_existing(Path(folder)), prefix=_PARTIAL)
 
 
 def _index_folder(path: PathLike) -> Path:
@@ -206,7 +211,16 @@ def _write(path: Path, fill: Callable[[BinaryIO], object]) -> None:
     with path.open("xb") as file:
         fill(file)
         file.flush()
-        os.fsync(file.fileno())
+        _flush(file.fileno())
+
+
+def _flush(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # where fsync leaves data in the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def _sync(folder: Path) -> None:
@@ -214,7 +228,7 @@ def _sync(folder: Path) -> None:
         return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _flush(descriptor)
     finally:
         os.close(descriptor)
 

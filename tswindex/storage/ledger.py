@@ -7,6 +7,7 @@ import numpy as np
 
 from ..measures import Array
 from .bundle import Bundle
+from .spool import Spool
 
 _RATIO = 4
 """Each chunk is at least this many times as long as the next."""
@@ -45,13 +46,19 @@ class Ledger:
             self._array, self._pending = _joined(self._chunks, pending), []
         return self._array
 
-    def append(self, rows: Array) -> "Ledger":
-        """With further `rows` of the same dtype, which must not change afterwards."""
+    def append(self, rows: Array, spool: Spool | None = None) -> "Ledger":
+        """With further `rows` of the same dtype, which must not change afterwards.
+
+        A `spool` must have been given every append since it was made.
+        """
         if len(rows) == 0:
             return self
         saved, pending = self._bundles, self._pending
         grown = Ledger(saved or self._chunks)
         grown._size = size = len(self) + len(rows)
+        grown._array = spool.extended(size, lambda: self.array, rows) if spool else None
+        if grown._array is not None:
+            return grown
         if self._array is None and len(pending) < _PENDING:
             grown._pending = [*(() if saved else pending), np.ascontiguousarray(rows)]
             return grown

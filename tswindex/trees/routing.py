@@ -29,6 +29,9 @@ class ClusterForest(Forest):
     A point goes to the child with the nearest key (the centre, if there are no `keys`), unless its squared
     distance ρ² to that child's centre exceeds `reach`. Where it stops, its own edge is
     max(`height`, ρ − `slack`).
+
+    If there is an array `lenient`, it goes on regardless, and hangs from the last node in reach. A few points
+    of another kind are far from the clusters that hold them, until they get one of their own.
     """
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
@@ -70,7 +73,8 @@ class ClusterForest(Forest):
 
         def place_block(start: int) -> None:
             block = slice(start, start + _BLOCK)
-            _descend(np.subtract(points[block], origin, order="C"), routes, homes[block], leaves[block])
+            relative = np.subtract(points[block], origin, order="C")
+            _descend(relative, routes, "lenient" in self._arrays, homes[block], leaves[block])
 
         list(spread(place_block, range(0, len(points), _BLOCK), 1 if len(points) <= _BLOCK else None))
         return Placement(homes, leaves)
@@ -94,6 +98,7 @@ class ClusterForest(Forest):
             average_clusters(points, weights, homes[number], parent, origin, codes[own], scales[own])
 
         list(spread(recentre, range(self.count)))
+        arrays |= {name: self._arrays[name] for name in {"lenient"} & self._arrays.keys()}
         arrays |= {"parent": tree.parent, "length": tree.length, "origin": origin}
         return ClusterForest(arrays | {"codes": codes, "scales": scales}), numbers
 
@@ -149,7 +154,7 @@ def _subtract(residual: Array, scale: float, codes: Array, node: int) -> float:
 
 
 @kernel
-def _descend(points: Array, routes: Routes, homes: Array, leaves: Array) -> None:
+def _descend(points: Array, routes: Routes, lenient: bool, homes: Array, leaves: Array) -> None:
     """Place `points`, which are relative to the origin."""
     (roots, starts, children, codes, keys, table), axes = routes, points.shape[1]
     residual, direction = np.empty(axes), np.empty(axes, np.float32)
@@ -157,8 +162,8 @@ def _descend(points: Array, routes: Routes, homes: Array, leaves: Array) -> None
         for point in range(len(points)):
             for axis in range(axes):
                 residual[axis] = points[point, axis]
-            node = roots[tree]
-            gap = _subtract(residual, 0.0, codes, node)
+            home = node = roots[tree]
+            home_gap = gap = _subtract(residual, 0.0, codes, node)
             while starts[node] < starts[node + 1]:
                 length = np.sqrt(gap) + 1e-300
                 for axis in range(axes):
@@ -170,9 +175,14 @@ def _descend(points: Array, routes: Routes, homes: Array, leaves: Array) -> None
                     score = table[child, _KEY_SQUARED] - 2 * product
                     if score < best:
                         best, nearest = score, child
-                closer = _subtract(residual, table[nearest, _SCALE], codes, nearest)
-                if closer > table[nearest, _REACH]:
+                gap, reach = (
+                    _subtract(residual, table[nearest, _SCALE], codes, nearest),
+                    table[nearest, _REACH],
+                )
+                if gap <= reach and (home == node or reach < np.inf):  # an edge of no length has no reach
+                    home, home_gap = nearest, gap
+                elif not lenient:
                     break
-                node, gap = nearest, closer
-            homes[point, tree] = node
-            leaves[point] += max(table[node, _HEIGHT], np.sqrt(gap) - table[node, _SLACK]) / len(roots)
+                node = nearest
+            homes[point, tree] = home
+            leaves[point] += max(table[home, _HEIGHT], np.sqrt(home_gap) - table[home, _SLACK]) / len(roots)

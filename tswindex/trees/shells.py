@@ -12,13 +12,14 @@ import numpy as np
 
 from ..measures import Array, offsets_of
 from .family import Forest, ForestFamily, Placement, check_axes, rounded_up
+from .routing import ClusterForest
 from .tree import Tree
 
 _FEWEST = 64
 """The fewest points in a shell."""
 
-_WINDOW, _NARROWEST, _WIDEST = 1 / 8, 1 / 4, 1.0
-"""In octaves of distance: the window in which points are counted, and the reach of a shell."""
+_WINDOW, _WIDEST = 0.25, 1.0
+"""In octaves of distance: the window in which points are counted, and how far a slope belongs to its mode."""
 
 _MOST, _DEPTH = 16, 2
 """The most shells around one centre, and the most levels of shells within shells."""
@@ -92,7 +93,7 @@ def grow_shells(
     distances = _distances(points, centre)
     cuts = _cuts(distances) if depth else np.empty(0)
     if not len(cuts):
-        return family.grow(points, weights, rng)[0]
+        return ClusterForest(family.grow(points, weights, rng)[0].arrays() | {"lenient": np.ones(1, bool)})
     shells, lengths, numbers = [], [], cuts.searchsorted(distances)
     for own in (numbers == number for number in range(len(cuts) + 1)):
         shells.append(grow_shells(family, points[own], weights[own], rng, depth - 1))
@@ -102,24 +103,28 @@ def grow_shells(
 
 
 def _cuts(distances: Array) -> Array:
-    """Each mode of the log distance, the highest first, takes what is left within its width at half height."""
+    """Between modes of the log distance that have a deep valley between them, or are far apart.
+
+    A cut through dense points would part neighbours, so each is where the fewest are.
+    """
     octaves = np.sort(np.log2(distances[distances > 0]))
     counts = octaves.searchsorted(octaves + _WINDOW / 2) - octaves.searchsorted(octaves - _WINDOW / 2)
-    spans: list[tuple[float, float]] = []
-    free = np.ones(len(octaves), bool)
-    while free.any() and len(spans) < _MOST:
-        peak = int(np.where(free, counts, 0).argmax())
-        mode = octaves[peak]
-        halved = np.abs(octaves[2 * counts < counts[peak]] - mode).min(initial=_WIDEST)
-        reach = np.clip(2 * halved, _NARROWEST, _WIDEST)
-        low = max([mode - reach, *(high for _, high in spans if high < mode)])
-        high = min([mode + reach, *(low for low, _ in spans if low > mode)])
-        taken = free & (octaves >= low) & (octaves <= high)
-        free &= ~taken
-        if np.count_nonzero(taken) >= _FEWEST:
-            spans.append((low, high))
-    cuts = np.array([(below[1] + above[0]) / 2 for below, above in pairwise(sorted(spans))])
-    return rounded_up(2**cuts, 9)
+    modes: list[int] = []
+    free = counts >= _FEWEST
+    while free.any() and len(modes) < _MOST:
+        modes.append(mode := int(np.where(free, counts, 0).argmax()))
+        for side in slice(mode, None), slice(mode, None, -1):
+            lowest = np.minimum.accumulate(counts[side])
+            gaps = np.abs(np.diff(octaves[side], prepend=octaves[mode]))
+            slope = np.logical_and.accumulate((counts[side] <= 2 * lowest + _FEWEST) & (gaps < _WINDOW / 4))
+            away = np.abs(octaves[side] - octaves[mode])
+            free[side] &= ~((slope & (away < _WIDEST)) | (away < _WINDOW))
+    cuts = []
+    for low, high in pairwise(sorted(modes)):
+        between = np.linspace(octaves[low], octaves[high], 33)[8:-8]
+        near = octaves.searchsorted(between + _WINDOW / 2) - octaves.searchsorted(between - _WINDOW / 2)
+        cuts.append(np.median(between[near == near.min()]))
+    return rounded_up(2 ** np.array(cuts), 9)
 
 
 def _centre(points: Array) -> Array:
