@@ -195,3 +195,15 @@ def test_steady_churn_keeps_a_steady_size(space, replacing, monkeypatch, tmp_pat
         sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()) - space._table.bundle.nbytes)
     assert max(sizes) < 1.5 * sizes[9] and len(index) == 500
     assert index.query("x1999 y1999 order", 1).distances[0] == 0
+
+
+def test_weights_from_idf_stay_until_compaction(space, rng, tmp_path):
+    corpus = [" ".join(SECRET), *texts(rng, 20), "never inserted"]
+    index = tw.Index(tw.Documents(weights=tw.idf(corpus)))
+    index.insert(corpus[:-1])
+    before = index[1]
+    index.delete(index.ids)
+    index.insert(corpus[1:-1])
+    assert index[21] == pytest.approx(before)
+    kept = words_in(erased(index, [], tmp_path)[1], "space.weights", "words")
+    assert kept == sorted([*COMMON, "never", "inserted"])

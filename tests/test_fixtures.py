@@ -11,7 +11,6 @@ import tswindex as tw
 from tswindex.core import snapshot
 from tswindex.storage.manifest import FORMAT
 
-
 FIXTURES = Path(__file__).parent / "fixtures"
 SAVED = sorted(FIXTURES.glob("format-*/*.json"))
 

@@ -20,7 +20,7 @@ from tswindex import threads
 from tswindex.core import work
 from tswindex.core.segment import Segment
 from tswindex.threads import in_this_thread, off_main_thread, spread, thread_count, thread_limit
-from tswindex.transport import search
+from tswindex.transport import pair, search
 from tswindex.transport.clouds.ground import CloudGround
 from tswindex.transport.screened import ScreenedProbe
 from tswindex.trees import routing
@@ -80,7 +80,7 @@ def interrupted_in(owner, name):
 def test_each_abandoned_thread_finishes_only_the_solve_in_hand(call, rng):
     index, items = made_up.index("clouds", 60, rng), made_up.items("clouds", 30, rng)
     expected = made_up.answers(index, items)
-    with interrupted_in(sys.modules["tswindex.transport.clouds.ground"], "cost_matrix") as callers:
+    with interrupted_in(pair, "cost_matrix") as callers:
         call(index, items)
     assert len(callers) == len(set(callers))
     assert made_up.answers(index, items) == expected

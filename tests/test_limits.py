@@ -16,6 +16,7 @@ from tswindex.formats.items import read_records
 from tswindex.formats.records import Layout
 from tswindex.limits import MAX_CHARACTERS, MAX_WORDS
 from tswindex.spaces import documents
+from tswindex.storage import spool
 
 SPACE = made_up.space("documents")
 
@@ -126,5 +127,20 @@ def test_the_memory_of_a_build_does_not_grow_with_its_input(part, monkeypatch, t
         notes = ({"body": long * (number >= 50 and part != "text")} for number in range(count))
         tw.Index(SPACE, spill=tmp_path).insert(texts, metadata=notes, threads=1)
 
-    build(300)
-    assert peak_bytes(lambda: build(1500)) < 1.5 * peak_bytes(lambda: build(300))
+    build(200)
+    assert peak_bytes(lambda: build(900)) - peak_bytes(lambda: build(400)) < 500 * len(long) / 10
+
+
+def test_the_vectors_of_new_words_are_spooled(monkeypatch, rng, tmp_path):
+    monkeypatch.setattr(intake, "PIECE_VOLUME", 2**12)
+    monkeypatch.setattr(writer, "FIT_BYTES", 2**12)
+    monkeypatch.setattr(spool, "_LEAST", 2**16)
+    words, vectors = [f"w{number}" for number in range(20_000)], rng.normal(size=(20_000, 400))
+    space = tw.Documents(dict(zip(words, vectors, strict=True)), normalize=False)
+    items = [words[start : start + 50] for start in range(0, len(words), 50)]
+    tw.Index(space).insert(items[:60])
+    index = tw.Index(space, spill=tmp_path)
+    assert peak_bytes(lambda: index.insert(items)) < vectors.nbytes / 4
+    index.save(tmp_path)
+    hits = tw.Index.load(tmp_path).query(["w19999"], 1, only=[0], distance="wasserstein")
+    assert hits.distances[0] == pytest.approx(np.linalg.norm(vectors[:50] - vectors[-1], axis=1).mean())

@@ -26,7 +26,7 @@ def main():
     folder.mkdir(parents=True)
     for name in [*made_up.SPACES, "forest"]:
         rng, space = np.random.default_rng(0), "clouds" if name == "forest" else name
-        index = made_up.index(space, 20, rng, trees=TREES.get(name))
+        index = made_up.index(space, 20 if name == space else 50, rng, trees=TREES.get(name))
         if name == "forest":  # with two shells, a test for drift and pinned points
             index.insert(
                 [*rng.normal(size=(2, 150, 2)) / 50 + [2, 2], *rng.normal(size=(2, 300, 2)) / 2 + 40]

@@ -33,12 +33,12 @@ class Stored:
         return tally(self._numbers[measures.points], measures.weights, measures.offsets)[0]
 
 
-def pruned(state: State) -> tuple[State, Stored]:
+def pruned(state: State, erasing: bool = False) -> tuple[State, Stored]:
     """`state` without the words that no item uses; and its items, which leave it, to be appended again."""
     support, rows = state.support.pruned(run.measures() for run in state.runs)
     stored, space, embedding = Stored(state, rows), state.space, state.embedding
     if rows is not None:
-        space = space if state.fixed else space.pruned(state.support, support)
+        space = space if state.sampled else space.pruned(state.support, support, erasing)
         embedding = embedding and embedding.pruned(rows)
     return replace(state, space=space, support=support, embedding=embedding, runs=(), dropped=0), stored
 

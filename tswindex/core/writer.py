@@ -99,22 +99,22 @@ class Writer:
     def compact(self) -> None:
         state = self.state
         if not state.runs and not state.sampled:
-            self._clear_trees()
+            self._clear_trees(erasing=True)
         elif state.traces or len(state.runs) > 1:
-            self._rewrite(restricting=state.traces and not state.sampled)
+            self._rewrite(erasing=state.traces and not state.sampled)
         harmless = max(state.inserted, state.past_ids()) if state.traces else state.next_id
         self._set(next_id=erasure.concealed(state.next_id, harmless), traces=False)
 
-    def _clear_trees(self) -> None:
+    def _clear_trees(self, erasing: bool = False) -> None:
         """Forget the trees and the words of an empty index."""
         self._set(embedding=None, family=None, drift=None, fitted=0, added=0, checked=0)
         self._set(frozen=False, fixed=False, sampled=False)
-        self.state = erasure.pruned(self.state)[0]
+        self.state = erasure.pruned(self.state, erasing)[0]
 
-    def _rewrite(self, restricting: bool = False) -> None:
+    def _rewrite(self, erasing: bool = False) -> None:
         """Write all segments again, without deleted items and their words. Distances do not change."""
-        self.state, stored = erasure.pruned(self.state)
-        if restricting:
+        self.state, stored = erasure.pruned(self.state, erasing)
+        if erasing:
             vectors = self.state.space.vectors(self.state.support)
             self._set(embedding=self.state.grown().restricted(stored, vectors))
         self._append(stored.records())

@@ -3,8 +3,8 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import filterfalse, pairwise, repeat
+from collections.abc import Container, Iterable, Mapping
+from itertools import compress, filterfalse, pairwise, repeat
 from numbers import Real
 from typing import Any, Self, cast
 
@@ -156,17 +156,19 @@ class Documents(WeightedSpace):
     def vectors(self, support: Support) -> Array:
         return cast(Vocabulary, support).table()
 
-    def pruned(self, before: Support, after: Support) -> "Documents":
-        """Weights from `idf` lose those words, as if the corpus had lacked them. All are put in order."""
+    def pruned(self, before: Support, after: Support, erasing: bool) -> "Documents":
+        """Weights from `idf` lose erased words, as if the corpus had lacked them. All are put in order."""
         if not self._weights:
             return self
-        old, new = cast(Vocabulary, before), cast(Vocabulary, after)
-        gone = set(old.lexicon.words[: old.size]).difference(new.lexicon.rows) if self._counted else ()
+        old, new, weights = cast(Vocabulary, before), cast(Vocabulary, after), self._factors
+        freed = set(compress(weights, self._weights[0].get("freed", ())))
+        if self._counted:
+            freed = freed.union(old.lexicon.words[: old.size]).difference(new.lexicon.rows)
+        if erasing:
+            weights = {word: weight for word, weight in weights.items() if word not in freed}
         space = copy.copy(self)
-        vars(space).pop("_factors", None)
-        space._weights = _bundled(
-            {word: weight for word, weight in self._factors.items() if word not in gone}
-        )
+        vars(space).pop("_factors")
+        space._weights = _bundled(weights, freed)
         return space
 
     def anonymised(self, sample: Measures, support: Support, rng: np.random.Generator) -> Batch:
@@ -279,11 +281,15 @@ def _weights_fault(weights: Iterable[tuple[Any, Any]]) -> str | None:
     return None
 
 
-def _bundled(weights: Mapping[str, float]) -> list[Bundle]:
-    """In alphabetical order: that of a mapping may be the order of a text."""
+def _bundled(weights: Mapping[str, float], freed: Container[str] = ()) -> list[Bundle]:
+    """In alphabetical order, since that of a mapping may be the order of a text.
+
+    The `freed` words are those that only deleted items had, and that are yet to be erased.
+    """
     words = sorted(weights)
     values = np.fromiter(map(weights.__getitem__, words), np.float64)
-    return [Bundle({"words": pack(words), "values": values})] if words else []
+    marks = np.fromiter(map(freed.__contains__, words), bool)
+    return [Bundle({"words": pack(words), "values": values, "freed": marks})] if words else []
 
 
 def _by_item(words: list[str], places: Array, offsets: Array) -> list[list[str]]:

@@ -127,8 +127,8 @@ class Space(ABC):
         """The stored rows of the vocabulary, if points are such rows."""
         return None
 
-    def pruned(self, before: Support, after: Support) -> "Space":
-        """This space without what it knew only of the words that `Support.pruned` dropped."""
+    def pruned(self, before: Support, after: Support, erasing: bool) -> "Space":
+        """This space once `Support.pruned` has dropped words. If `erasing`, it forgets all that ever were."""
         return self
 
     def anonymised(self, sample: Measures, support: Support, rng: np.random.Generator) -> Batch:

@@ -37,6 +37,7 @@ class PartitionForest(Forest):
             (np.diff(self.tree.parent) < 0).any()
             or self.codes.shape != self.tree.parent.shape
             or self.corners.shape != (self.count, self.salts.size)
+            or not np.isfinite(self.corners).all()
             or not (self.salts.ndim == 1 and 1 <= self.depth <= MAX_DEPTH and 0 < self.side < np.inf)
         ):
             raise ValueError("the arrays of the partition trees do not fit together")

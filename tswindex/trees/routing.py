@@ -83,6 +83,7 @@ class ClusterForest(Forest):
         self, nodes: Array, points: Array, weights: Array, placement: Placement
     ) -> tuple[Forest, Array]:
         """Each centre becomes the mean of the points below it, and serves as the node's key."""
+        check_axes(points, len(self._routes[0]))
         tree, numbers = self.tree.induced(nodes)
         arrays = {name: self._arrays[name][nodes] for name in ("reach", "height", "slack")}
         points, weights, origin = _centred(points, weights)
