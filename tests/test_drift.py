@@ -148,3 +148,10 @@ def test_histograms_that_move_along_their_support(rng):
     )
     index.insert(later.items)
     assert later.recall(index, 4096, 1, 0) > later.alone - 0.07
+
+
+@pytest.mark.parametrize("angle", np.radians([0, 45, 90, 160]))
+def test_a_small_shift_is_noticed_in_any_direction(angle, rng):
+    index = tw.Index(tw.PointClouds()).fit(rng.random((300, 12, 2)))
+    index.insert(rng.random((100, 12, 2)) + 0.7 * np.array([np.cos(angle), np.sin(angle)]))
+    assert index.info()["refit_advised"]

@@ -22,8 +22,8 @@ ARRAYS = "maps", "ramps", "nodes"
 WHOLE = 0.0, 1.0, 0.0, 1.0
 """The ramps of a chain that takes all of every point."""
 
-_PROBED = 4
-"""So many chains of a layer tell how finely it resolves a point."""
+_PROBED = 3
+"""At most so many chains of a layer, in directions far apart, tell how finely it resolves a point."""
 
 
 class ChainEmbedding(Embedding):
@@ -105,7 +105,7 @@ class ChainEmbedding(Embedding):
 
     def coarseness(self, measures: Measures) -> Array:
         """A point's cell is its edge. Beyond an end, it also takes in the way back and forth."""
-        maps, _, nodes, _, blocks = self._chains
+        maps, ramps, nodes, _, blocks = self._chains
         clouds, layers = measures, np.zeros(len(measures.weights))
         if self._layered:
             finite = finite_part(measures)
@@ -113,7 +113,8 @@ class ChainEmbedding(Embedding):
         cells = np.zeros(len(layers))
         for layer in np.unique(layers).astype(int):
             own, (first, count) = layers == layer, blocks[layer, :2]
-            points, chains = clouds.points[own], range(first, first + min(count, _PROBED))
+            whole = first + np.flatnonzero((ramps[first : first + count] == WHOLE).all(axis=1))
+            points, chains = clouds.points[own], whole[:: len(whole) // _PROBED + 1]
             for chain in chains:
                 line, direction = nodes[chain], maps[chain, 0, :-1]
                 along = points @ direction + maps[chain, 0, -1]
