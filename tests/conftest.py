@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import tswindex as tw
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -16,3 +18,12 @@ def data():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def model():
+    """`Documents` with the default vectors; tests that ask for it skip without them."""
+    try:
+        return tw.Documents()
+    except OSError as error:
+        pytest.skip(f"no default vectors: {error}")

@@ -13,14 +13,6 @@ from tswindex.sklearn import EmbeddingTransformer, KernelTransformer, NystroemTr
 from tswindex.spaces import pieces
 
 
-@pytest.fixture(scope="module")
-def model():
-    try:
-        return tw.Documents()
-    except OSError as error:
-        pytest.skip(f"no default vectors: {error}")
-
-
 @pytest.mark.parametrize("name", ["documents", "histograms", "clouds", "phylogeny"])
 def test_outside_items_in_one_call_or_several(name, rng):
     index, items = made_up.index(name, 3, rng), made_up.items(name, 30, rng)

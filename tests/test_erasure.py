@@ -15,14 +15,6 @@ COMMON = "order refund card account payment late lost help login email bank tran
 FORESTS = ["height", "farthest-point", "partition", "single-linkage"]
 
 
-@pytest.fixture(scope="module")
-def space():
-    try:
-        return tw.Documents()
-    except OSError as error:
-        pytest.skip(f"no default vectors: {error}")
-
-
 def texts(rng, count, extra=()):
     return [" ".join(rng.choice([*COMMON, *extra], 6)) for _ in range(count)]
 
@@ -65,33 +57,33 @@ def positions_in(parts):
     return np.array(found)
 
 
-def decoded(space, parts):
+def decoded(model, parts):
     """The words of the model that are among the three nearest to some position in the trees."""
-    words, vectors = space._table.lookup(list(space._table.rows), True)
+    words, vectors = model._table.lookup(list(model._table.rows), True)
     nearest = (positions_in(parts).astype(np.float32) @ vectors.T).argpartition(-3, axis=1)[:, -3:]
     return {words[row] for row in nearest.ravel()}
 
 
 @pytest.mark.parametrize("trees", [None, "farthest-point", "single-linkage"])
-def test_no_word_is_decoded_from_the_trees(space, trees, rng, tmp_path):
-    index = tw.Index(space, trees=trees)
+def test_no_word_is_decoded_from_the_trees(model, trees, rng, tmp_path):
+    index = tw.Index(model, trees=trees)
     index.insert([" ".join(SECRET), *texts(rng, 20)])
     index.save(tmp_path / "before")
-    assert len(decoded(space, storage.load(tmp_path / "before", {})[1]) & {*SECRET}) > 6
+    assert len(decoded(model, storage.load(tmp_path / "before", {})[1]) & {*SECRET}) > 6
     _, parts = erased(index, [0], tmp_path / "after")
-    assert not {*SECRET} & (decoded(space, parts) | {*words_in(parts)})
+    assert not {*SECRET} & (decoded(model, parts) | {*words_in(parts)})
 
 
-def test_the_order_of_the_vocabulary_owes_nothing_to_deleted_texts(space, rng, tmp_path):
+def test_the_order_of_the_vocabulary_owes_nothing_to_deleted_texts(model, rng, tmp_path):
     others, saved = texts(rng, 30), []
     for name, secret in ("a", COMMON), ("b", COMMON[::-1]):
-        index = tw.Index(space)
+        index = tw.Index(model)
         index.insert([" ".join(secret), *others])
         saved.append(words_in(erased(index, [0], tmp_path / name)[1]))
     assert saved[0] == saved[1] and sorted(saved[0]) == sorted(COMMON)
 
 
-def test_weights_from_idf_lose_erased_words_and_given_ones_stay(space, rng, tmp_path):
+def test_weights_from_idf_lose_erased_words_and_given_ones_stay(model, rng, tmp_path):
     corpus = [" ".join(SECRET), *texts(rng, 20)]
     for name, weights, kept in (
         ("idf", tw.idf(corpus), COMMON),
@@ -104,10 +96,10 @@ def test_weights_from_idf_lose_erased_words_and_given_ones_stay(space, rng, tmp_
 
 @pytest.mark.parametrize("trees", [None, "single-linkage"])
 @pytest.mark.parametrize("others", [0, 40])
-def test_the_text_of_a_sample_is_not_saved(space, trees, others, rng, tmp_path):
-    tw.Index(space, trees=trees).fit([" ".join(SECRET)] * 5 + texts(rng, others)).save(tmp_path)
+def test_the_text_of_a_sample_is_not_saved(model, trees, others, rng, tmp_path):
+    tw.Index(model, trees=trees).fit([" ".join(SECRET)] * 5 + texts(rng, others)).save(tmp_path)
     parts = storage.load(tmp_path, {})[1]
-    assert words_in(parts) == [] and len(decoded(space, parts) & {*SECRET}) <= 1  # one may be drawn by chance
+    assert words_in(parts) == [] and len(decoded(model, parts) & {*SECRET}) <= 1  # one may be drawn by chance
 
 
 def test_the_next_id_is_no_clue_and_is_still_new(rng, tmp_path):
@@ -182,9 +174,9 @@ def test_an_emptied_index_keeps_no_trees(rng, tmp_path):
 
 
 @pytest.mark.parametrize("replacing", [False, True])
-def test_steady_churn_keeps_a_steady_size(space, replacing, monkeypatch, tmp_path):
+def test_steady_churn_keeps_a_steady_size(model, replacing, monkeypatch, tmp_path):
     monkeypatch.setattr(writer, "FEW_POINTS", 100)
-    index, sizes = tw.Index(space).fit(["order refund"]), []
+    index, sizes = tw.Index(model).fit(["order refund"]), []
     for step in range(40):
         numbers = range(50 * step, 50 * step + 50)
         ids = [number % 500 if replacing else number for number in numbers]
@@ -192,12 +184,12 @@ def test_steady_churn_keeps_a_steady_size(space, replacing, monkeypatch, tmp_pat
         if step >= 10 and not replacing:
             index.delete([number - 500 for number in numbers])
         index.save(tmp_path)
-        sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()) - space._table.bundle.nbytes)
+        sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()) - model._table.bundle.nbytes)
     assert max(sizes) < 1.5 * sizes[9] and len(index) == 500
     assert index.query("x1999 y1999 order", 1).distances[0] == 0
 
 
-def test_weights_from_idf_stay_until_compaction(space, rng, tmp_path):
+def test_weights_from_idf_stay_until_compaction(model, rng, tmp_path):
     corpus = [" ".join(SECRET), *texts(rng, 20), "never inserted"]
     index = tw.Index(tw.Documents(weights=tw.idf(corpus)))
     index.insert(corpus[:-1])

@@ -127,7 +127,7 @@ def test_the_memory_of_a_build_does_not_grow_with_its_input(part, monkeypatch, t
         notes = ({"body": long * (number >= 50 and part != "text")} for number in range(count))
         tw.Index(SPACE, spill=tmp_path).insert(texts, metadata=notes, threads=1)
 
-    build(200)
+    build(900)  # loads the kernels
     assert peak_bytes(lambda: build(900)) - peak_bytes(lambda: build(400)) < 500 * len(long) / 10
 
 
@@ -144,3 +144,12 @@ def test_the_vectors_of_new_words_are_spooled(monkeypatch, rng, tmp_path):
     index.save(tmp_path)
     hits = tw.Index.load(tmp_path).query(["w19999"], 1, only=[0], distance="wasserstein")
     assert hits.distances[0] == pytest.approx(np.linalg.norm(vectors[:50] - vectors[-1], axis=1).mean())
+
+
+@pytest.mark.parametrize("between", [",", ",\n  "])
+def test_a_fault_late_in_a_json_array_is_placed_as_json_would(between, small_limits, tmp_path):
+    text = "[" + between.join(['{"text": "a"}'] * 20_000) + ",]"
+    (tmp_path / "a.json").write_text(text)
+    line, column = text.count("\n") + 1, len(text.rpartition("\n")[2])
+    with pytest.raises(FormatError, match=rf"line {line}: not JSON \(Expecting value, column {column}\)"):
+        list(read_records([str(tmp_path / "a.json")], "documents", Layout()))

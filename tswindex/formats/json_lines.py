@@ -44,6 +44,7 @@ def _values(path: str, encoding: str) -> Iterator[tuple[Any, str]]:
 def _array(parts: Iterator[str], path: str, line: int) -> Iterator[Any]:
     """The values of the one array in a text that starts on `line`, holding little more than one at a time."""
     text, at, ended, first = next(parts).replace("[", " ", 1), 0, False, True
+    column = 0  # of the start of `text`
     while True:
         try:
             start = _past_spaces(text, at)
@@ -54,7 +55,8 @@ def _array(parts: Iterator[str], path: str, line: int) -> Iterator[Any]:
         except (json.JSONDecodeError, RecursionError) as error:
             near_end = getattr(error, "pos", -99) > len(text) - 16  # where a value may be cut short
             if ended or not (near_end or str(error).startswith("Unterminated")):
-                raise _fault(error, path, line) from None
+                raise _fault(error, path, line, column) from None
+            column = at - text.rfind("\n", 0, at) - 1 + (0 if "\n" in text[:at] else column)
             line, text, at = line + text.count("\n", 0, at), text[at:], 0
             check_size(place(path, line), len(text))
             more = head_of(parts, min(len(text), MAX_CHARACTERS - len(text)) + 2**16)
@@ -74,11 +76,12 @@ def _past_spaces(text: str, at: int) -> int:
     return found.start() if found else len(text)
 
 
-def _fault(error: Exception, path: str, line: int) -> FormatError:
-    """The error for JSON that starts on `line`."""
+def _fault(error: Exception, path: str, line: int, column: int = 0) -> FormatError:
+    """The error for JSON that starts on `line`, after so many `column`s."""
     if not isinstance(error, json.JSONDecodeError):
         return FormatError(place(path, line), "JSON that is nested too deeply")
-    cause = f"not JSON ({error.msg}, column {error.colno}); {_ADVICE}"
+    column = error.colno + (column if error.lineno == 1 else 0)
+    cause = f"not JSON ({error.msg}, column {column}); {_ADVICE}"
     return FormatError(place(path, line + error.lineno - 1), cause)
 
 
