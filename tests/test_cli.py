@@ -9,14 +9,12 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-import huggingface_hub
 import numpy as np
 import ot
 import pytest
 
 import tswindex as tw
 from tswindex.cli import main
-from tswindex.spaces.pieces import MODEL
 
 VECTORS = "cat 1 0.1\nkitten 1 0.2\ndog 1 0.5\nrain 0.1 1\nstorm 0.2 1\nbank -1 0.3\n"
 NOTES = "id,text,topic\na,The cat and the dog,pets\nb,Rain and storm,weather\nc,A bank,money\n"
@@ -393,9 +391,7 @@ def test_ctrl_c_and_a_closed_pipe_end_quietly(notes, ask, status):
         assert (query.wait(), query.stderr.read()) == (status, b"")
 
 
-def test_the_demo_answers_and_writes_nothing(run):
-    if not huggingface_hub.try_to_load_from_cache(MODEL, "model.safetensors"):
-        pytest.skip("the default model is not cached")
+def test_the_demo_answers_and_writes_nothing(run, model):
     before = os.listdir()
     assert "multiprocessing.cpu_count" in run("demo -k 1").out
     assert "shutil.rmtree" in run("demo", "delete a folder and everything in it").out

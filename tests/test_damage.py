@@ -150,12 +150,8 @@ def test_deleted_items_leave_the_disk_at_compaction(backend, tmp_path, rng):
 
 
 @pytest.mark.parametrize("trees", [None, "farthest-point"])
-def test_words_that_only_deleted_items_used_leave_the_disk(trees, tmp_path):
-    try:
-        space = tw.Documents()
-    except OSError as error:
-        pytest.skip(f"no default vectors: {error}")
-    index = tw.Index(space, trees=trees)
+def test_words_that_only_deleted_items_used_leave_the_disk(model, trees, tmp_path):
+    index = tw.Index(model, trees=trees)
     index.insert(["refund my order", "patient zyxwvutsky called", "cannot log in"])
     index.insert(["qponmlkson called"])
     index.save(tmp_path)

@@ -15,8 +15,8 @@ COMMON = "order refund card account payment late lost help login email bank tran
 FORESTS = ["height", "farthest-point", "partition", "single-linkage"]
 
 
-def texts(rng, count, extra=()):
-    return [" ".join(rng.choice([*COMMON, *extra], 6)) for _ in range(count)]
+def texts(rng, count):
+    return [" ".join(rng.choice(COMMON, 6)) for _ in range(count)]
 
 
 def erased(index, ids, path):

@@ -8,7 +8,15 @@ from scipy.optimize import linear_sum_assignment, linprog
 from scipy.spatial.distance import cdist
 
 from tswindex.transport.costs import MAX_ORDER, cost_matrix
-from tswindex.transport.solver import check_size, solve, solve_from, solve_plan
+from tswindex.transport.solver import check_size, solve_from, solve_with_plan
+
+
+def solve(cost, a, b, limit):
+    return solve_with_plan(cost, a, b, limit)[0]
+
+
+def solve_plan(cost, a, b):
+    return solve_with_plan(cost, a, b, np.inf)[1]
 
 
 def weights(rng, n, uniform=False):

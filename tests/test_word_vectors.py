@@ -49,14 +49,11 @@ def test_a_saved_index_needs_no_model_and_a_new_one_says_what_to_do(small_model,
         tw.Documents()
 
 
-def test_the_default_vectors_keep_different_words_apart():
-    if not huggingface_hub.try_to_load_from_cache(pieces.MODEL, "model.safetensors"):
-        pytest.skip("the default model is not cached")
-    space = tw.Documents()
+def test_the_default_vectors_keep_different_words_apart(model):
     for pair in ("cannot log in", "can log out"), ("e10006", "e61000"), ("退款", "账户"), ("🙂", "😡"):
-        assert space.wasserstein(*pair) > 0.3
-        assert space.wasserstein(*(text.split() for text in pair)) > 0.3
-    assert space.wasserstein("cat", "kitten") < space.wasserstein("cat", "law") - 0.3
+        assert model.wasserstein(*pair) > 0.3
+        assert model.wasserstein(*(text.split() for text in pair)) > 0.3
+    assert model.wasserstein("cat", "kitten") < model.wasserstein("cat", "law") - 0.3
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,7 @@ def updated(state: State) -> State:
     unchecked = state.added - state.checked
     if unchecked < _BATCH or not state.grown().has_cells:
         return state
-    drift = state.drift or _from_oldest(state, THRESHOLD)
-    for coarseness in _latest(state, unchecked):
-        drift = drift if drift.noticed else drift.after(coarseness)
+    drift = _after_latest(state.drift or _from_oldest(state, THRESHOLD), state, unchecked)
     return replace(state, drift=drift, checked=state.added)
 
 
@@ -54,9 +52,7 @@ def restarted(state: State, before: State) -> State:
     If these trees do no better for the latest items, the test waits for twice as many.
     """
     assert before.drift is not None
-    drift = _from_oldest(state, before.drift.threshold / 2)
-    for coarseness in _latest(state, before.added):
-        drift = drift if drift.noticed else drift.after(coarseness)
+    drift = _after_latest(_from_oldest(state, before.drift.threshold / 2), state, before.added)
     threshold = 2 * before.drift.threshold if drift.noticed else THRESHOLD
     drift = replace(drift, sums=[0.0] * len(drift.sums), threshold=threshold)
     spent = max(state.regrown, WORK * state.inserted - _SAVED * len(state))
@@ -69,9 +65,13 @@ def _from_oldest(state: State, threshold: float) -> Drift:
     return Drift.since(np.concatenate([*_coarseness(state, 0, count, -(-count // _SAMPLE))]), threshold)
 
 
-def _latest(state: State, count: int) -> Iterator[Array]:
+def _after_latest(drift: Drift, state: State, count: int) -> Drift:
+    """The test after the latest `count` items. None is looked at once it has noticed drift."""
     stride = min(-(-count // _SAMPLE), _STRIDE)
-    return _coarseness(state, max(len(state) - count, 0), len(state), stride)
+    runs = _coarseness(state, max(len(state) - count, 0), len(state), stride)
+    while not drift.noticed and (coarseness := next(runs, None)) is not None:
+        drift = drift.after(coarseness)
+    return drift
 
 
 def _coarseness(state: State, start: int, stop: int, stride: int) -> Iterator[Array]:

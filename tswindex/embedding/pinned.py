@@ -18,14 +18,8 @@ class PinnedForest:
     def __init__(self, forest: Forest, pins: Mapping[str, Array] | None = None) -> None:
         self.forest, self.pins = forest, pins
         if pins is not None:
-            keys, homes, leaves = pins["keys"], pins["homes"], pins["leaves"]
-            if not (
-                (keys.dtype, homes.dtype, leaves.dtype) == (np.uint64, np.int32, np.float64)
-                and keys.shape == leaves.shape == (len(keys),)
-                and homes.shape == (len(keys), forest.count)
-                and homes.view(np.uint32).max(initial=0) < len(forest.tree)
-                and (np.isfinite(leaves) & (leaves >= 0)).all()
-            ):
+            keys, placement = pins["keys"], Placement(pins["homes"], pins["leaves"])
+            if not ((keys.dtype, keys.ndim) == (np.uint64, 1) and placement.fits(forest, len(keys))):
                 raise ValueError("the places of the pinned points do not fit the trees")
 
     def place(self, points: Array) -> Placement:

@@ -39,13 +39,8 @@ class VocabularyEmbedding(Embedding):
     def load(cls, family: Family, size: int, parts: Parts) -> Self:
         """The embedding of `size` words that gave these `parts`."""
         (bundle,), homes, leaves = parts["forest"], Ledger(parts["homes"]), Ledger(parts["leaves"])
-        forest, nodes, lengths = _checked(family).forest(bundle), homes.array, leaves.array
-        if not (
-            (nodes.dtype, nodes.shape) == (np.int32, (size, forest.count))
-            and (lengths.dtype, lengths.shape) == (np.float64, (size,))
-            and nodes.view(np.uint32).max(initial=0) < len(forest.tree)
-            and (np.isfinite(lengths) & (lengths >= 0)).all()
-        ):
+        forest = _checked(family).forest(bundle)
+        if not Placement(homes.array, leaves.array).fits(forest, size):
             raise ValueError("the places of the words do not fit the trees")
         return cls(forest, bundle, homes, leaves)
 

@@ -32,9 +32,7 @@ class _Rows:
         self._stream, self._where = stream, where
         self._whole: np.ndarray | None = None
         if fortran and len(self.shape) > 1:  # its rows are not one after the other
-            with TemporaryFile() as file:
-                shutil.copyfileobj(stream, file)
-                file.flush()
+            with _seekable(stream) as file:
                 self._whole = np.asarray(np.memmap(file, self.dtype, "r", shape=self.shape, order="F"))
 
     def take(self, count: int) -> np.ndarray:

@@ -74,8 +74,8 @@ class Documents(WeightedSpace):
         self.stop_words = frozenset(map(str.lower, () if stop_words is None else stop_words))
         if not isinstance(vectors, WordTable):
             vectors = default_table() if vectors is None else read_table(vectors)
-        self._table, self._counted = vectors, isinstance(weights, _Rarities)
-        if weights and self._counted and type(vectors) is WordTable:
+        self._table, self._from_idf = vectors, isinstance(weights, _Rarities)
+        if weights and self._from_idf and type(vectors) is WordTable:
             weights = {word: weight for word, weight in weights.items() if word in vectors.rows}
         self._weights = _bundled(weights or {})
 
@@ -162,7 +162,7 @@ class Documents(WeightedSpace):
             return self
         old, new, weights = cast(Vocabulary, before), cast(Vocabulary, after), self._factors
         freed = set(compress(weights, self._weights[0].get("freed", ())))
-        if self._counted:
+        if self._from_idf:
             freed = freed.union(old.lexicon.words[: old.size]).difference(new.lexicon.rows)
         if erasing:
             weights = {word: weight for word, weight in weights.items() if word not in freed}
@@ -204,7 +204,7 @@ class Documents(WeightedSpace):
         return Vocabulary.load(parts, self._table.dimension)
 
     def save(self) -> tuple[dict[str, Any], Parts]:
-        settings = {"source": self._table.name, "normalize": self.normalize, "counted": self._counted}
+        settings = {"source": self._table.name, "normalize": self.normalize, "counted": self._from_idf}
         parts = {"source": [self._table.bundle], "weights": self._weights}
         return settings | {"stop_words": sorted(self.stop_words)}, parts
 
@@ -214,7 +214,7 @@ class Documents(WeightedSpace):
         space = cls(
             kind(parts["source"][0]), normalize=settings["normalize"], stop_words=settings["stop_words"]
         )
-        space._weights, space._counted = list(parts.get("weights", [])), bool(settings.get("counted"))
+        space._weights, space._from_idf = list(parts.get("weights", [])), bool(settings.get("counted"))
         return space
 
 

@@ -19,6 +19,15 @@ class Placement(NamedTuple):
     leaves: Array
     """(N,) float64: the mean over the trees of the length of a point's own edge; 0 if it sits on its node."""
 
+    def fits(self, forest: "Forest", size: int) -> bool:
+        """Whether these arrays, which may come from a file, place `size` points in `forest`."""
+        return bool(
+            (self.homes.dtype, self.homes.shape) == (np.int32, (size, forest.count))
+            and (self.leaves.dtype, self.leaves.shape) == (np.float64, (size,))
+            and self.homes.view(np.uint32).max(initial=0) < len(forest.tree)
+            and (np.isfinite(self.leaves) & (self.leaves >= 0)).all()
+        )
+
 
 class Forest(ABC):
     """Grown trees, with a rule that finds any point its place in them."""

@@ -108,7 +108,7 @@ def _cuts(distances: Array) -> Array:
     A cut through dense points would part neighbours, so each is where the fewest are.
     """
     octaves = np.sort(np.log2(distances[distances > 0]))
-    counts = octaves.searchsorted(octaves + _WINDOW / 2) - octaves.searchsorted(octaves - _WINDOW / 2)
+    counts = _in_windows(octaves, octaves)
     modes: list[int] = []
     free = counts >= _FEWEST
     while free.any() and len(modes) < _MOST:
@@ -122,9 +122,14 @@ def _cuts(distances: Array) -> Array:
     cuts = []
     for low, high in pairwise(sorted(modes)):
         between = np.linspace(octaves[low], octaves[high], 33)[8:-8]
-        near = octaves.searchsorted(between + _WINDOW / 2) - octaves.searchsorted(between - _WINDOW / 2)
+        near = _in_windows(octaves, between)
         cuts.append(np.median(between[near == near.min()]))
     return rounded_up(2 ** np.array(cuts), 9)
+
+
+def _in_windows(octaves: Array, middles: Array) -> Array:
+    """How many of the sorted `octaves` are in the window around each of the `middles`."""
+    return octaves.searchsorted(middles + _WINDOW / 2) - octaves.searchsorted(middles - _WINDOW / 2)
 
 
 def _centre(points: Array) -> Array:

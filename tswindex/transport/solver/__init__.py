@@ -1,15 +1,6 @@
 """The network simplex method, for any matrix of costs."""
 
-from .optimum import (
-    LEAST_LEFT,
-    MAX_COSTS,
-    check_size,
-    solve,
-    solve_from,
-    solve_plan,
-    solve_rounded,
-    solve_with_plan,
-)
+from .optimum import LEAST_LEFT, MAX_COSTS, check_size, solve_from, solve_rounded, solve_with_plan
 from .refinement import ROUNDING, Moves
 
 __all__ = [
@@ -18,9 +9,7 @@ __all__ = [
     "ROUNDING",
     "Moves",
     "check_size",
-    "solve",
     "solve_from",
-    "solve_plan",
     "solve_rounded",
     "solve_with_plan",
 ]

@@ -34,18 +34,8 @@ def check_size(n: int, m: int) -> None:
         )
 
 
-def solve(cost: Array, a: Array, b: Array, limit: float) -> float:
-    """The optimal cost, or infinity once a dual bound proves it to be above `limit`."""
-    return solve_with_plan(cost, a, b, limit)[0]
-
-
-def solve_plan(cost: Array, a: Array, b: Array) -> Moves:
-    """An optimal plan."""
-    return solve_with_plan(cost, a, b, np.inf)[1]
-
-
 def solve_with_plan(cost: Array, a: Array, b: Array, limit: float) -> tuple[float, Moves]:
-    """Both `solve` and `solve_plan`."""
+    """The optimal cost and a plan that has it; the cost is infinity once a dual bound is above `limit`."""
     value, moves, sure = solve_rounded(cost, a, b, limit)
     if sure:
         return value, moves
