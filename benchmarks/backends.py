@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import tswindex as tw
-from tswindex.search.flat import library, serially
+from tswindex.backends.flat import library, serially
 
 from . import harness, large_sets
 

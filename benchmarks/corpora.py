@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from tswindex.jit import kernel
+from tswindex.base.jit import jit
 from tswindex.measures import Measures
-from tswindex.spaces.documents import Documents
+from tswindex.spaces.documents.space import Documents
 
 from . import harness
 
@@ -145,7 +145,7 @@ def _dual(costs, ours, theirs, order):
     return a @ u + b @ (costs - u[:, None]).min(axis=0)
 
 
-@kernel
+@jit
 def _relaxed(table, query_weights, rows, weights, offsets):
     """Each word moves to the nearest of the other document; the dearer direction is a lower bound."""
     bounds, bits = np.empty(len(offsets) - 1), table.view(np.int32)  # floats >= 0 order as their bits do

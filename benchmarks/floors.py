@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from tswindex import simd
-from tswindex.jit import kernel
+from tswindex.base import simd
+from tswindex.base.jit import jit
 
 
 def clock():
@@ -56,7 +56,7 @@ def floor(moved=0, operations=0):
     return max(moved / bandwidth(), operations / peak())
 
 
-@kernel
+@jit
 def _multiply_add(unsigned, signed, turns):
     x, y = simd.load(unsigned, 0), simd.load(signed, 0)
     a, b, c, d = simd.splat4(unsigned, 0), simd.splat4(unsigned, 4), x, simd.splat4(unsigned, 8)

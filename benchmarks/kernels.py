@@ -12,8 +12,8 @@ from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 import tswindex as tw
+from tswindex.base.threads import thread_count
 from tswindex.sklearn import NeighborsTransformer, NystroemTransformer
-from tswindex.threads import thread_count
 
 from . import corpora, diagram_sets, harness
 from .harness import duration, seconds, times

@@ -13,7 +13,7 @@ from tswindex.measures import gather, offsets_of
 
 from . import corpora, harness
 
-PIECE = 2_000
+CHUNK = 2_000
 SWAPPED = 0.1
 """This share of the words is replaced by words drawn from the whole corpus."""
 JITTER = 0.05
@@ -27,7 +27,7 @@ def offspring(sizes, labels, rng):
     """The offsets of a piece of new items, and which of the parents' entries they take."""
     order = labels.argsort(kind="stable")
     ordered = labels[order]
-    first = rng.integers(len(order), size=PIECE)
+    first = rng.integers(len(order), size=CHUNK)
     second = rng.integers(ordered.searchsorted(ordered[first]), ordered.searchsorted(ordered[first], "right"))
     offsets, entries = gather(offsets_of(sizes), order[np.column_stack([first, second]).ravel()])
     taken = rng.random(len(entries)) < 0.5

@@ -50,7 +50,7 @@ ITEMS = {
 TITLES = {"short": "Short documents", "long": "Long documents", "diagrams": "Diagrams"}
 
 
-def apart(function, *args):
+def dense_distance(function, *args):
     """Call `function` in a new process, whose peak memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
@@ -148,7 +148,7 @@ ROWS = {
 def measure(name, size):
     with tempfile.TemporaryDirectory(dir=harness.CACHE) as folder:
         path = Path(folder) / "index"
-        return apart(build, name, size, path) | apart(search, name, path)
+        return dense_distance(build, name, size, path) | dense_distance(search, name, path)
 
 
 def growth(name, largest):
@@ -175,7 +175,7 @@ def targets(name, size):
         for key, target in {"build": "120 s", "memory": "2,000 MB", "open": "2 s"}.items():
             yield f"{title}: {ROWS[key][0].lower()}", ROWS[key][1](figures[key]), target
     label, peer, key, target = PEERS[name]
-    ours, theirs = figures[key], apart(peer, size)
+    ours, theirs = figures[key], dense_distance(peer, size)
     both = f"{harness.duration(ours)} against {harness.duration(theirs)}"
     yield f"{title}: {label}", f"{harness.times(theirs / ours)} ({both})", target
 

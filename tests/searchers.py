@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from tswindex import topk
-from tswindex.rows import DenseRows
+from tswindex.base import topk
+from tswindex.base.rows import DenseRows
 
 
 def walks(rng, count, width=600):

@@ -10,8 +10,8 @@ from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
-from tswindex.core import intake, writer
-from tswindex.search.searcher import Searcher
+from tswindex.backends.searcher import Searcher
+from tswindex.core import ingestion, writer
 
 WORDS = [f"w{i}" for i in range(300)]
 SPACE = tw.Documents(dict(zip(WORDS, np.random.default_rng(1).normal(size=(300, 8)), strict=True)))
@@ -49,14 +49,14 @@ def test_l1_between_rows_is_the_mean_transport_cost_on_the_trees(rng, trees):
     items = documents(rng, 3, WORDS[:100]) + documents(rng, 3, WORDS[90:110]) + documents(rng, 2, WORDS[200:])
     index.insert(items)
     state, rows = index._state, index.embed(items).toarray()
-    parent, length, homes, leaves = state.embedding._seats[:4]
+    parent, length, attachments, leaves = state.embedding._seats[:4]
 
     def path(node):
         return {node} | path(parent[node]) if node >= 0 else set()
 
     def apart(x, y, tree):
         return (x != y) * (leaves[x] + leaves[y]) + length[
-            list(path(homes[x, tree]) ^ path(homes[y, tree]))
+            list(path(attachments[x, tree]) ^ path(attachments[y, tree]))
         ].sum()
 
     measures = [state.measures().span(i, i + 1) for i in range(len(items))]
@@ -90,7 +90,7 @@ def test_a_stream_is_cut_into_segments(rng, monkeypatch, tmp_path):
     monkeypatch.setattr(writer, "FREEZE", 50)
     monkeypatch.setattr(writer, "FIT_ITEMS", 200)
     monkeypatch.setattr(writer, "SPILLED", 0)
-    items = documents(rng, 2 * intake.PIECE + 50)
+    items = documents(rng, 2 * ingestion.CHUNK + 50)
     index = filled(items[:7], spill=tmp_path, backend="inverted")
     names = (f"n{i}" for i in range(7, len(items)))
     index.insert(iter(items[7:]), names, iter(range(7, len(items))))
@@ -105,7 +105,7 @@ def test_an_id_late_in_a_stream_meets_the_item_that_was_merged_meanwhile(rng, mo
     monkeypatch.setattr(Searcher, "capacity", staticmethod(lambda values: 1000))
     monkeypatch.setattr(writer, "FREEZE", 20)
     monkeypatch.setattr(writer, "FIT_ITEMS", 200)
-    index, items = filled(documents(rng, stored), backend="inverted"), documents(rng, 3 * intake.PIECE)
+    index, items = filled(documents(rng, stored), backend="inverted"), documents(rng, 3 * ingestion.CHUNK)
     ids = [*range(100, 99 + len(items)), 3]
     with pytest.raises(ValueError, match="id 3 is already"):
         index.insert(items, ids)

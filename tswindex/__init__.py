@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 from . import registry
 
 if TYPE_CHECKING:
+    from .comparison.report import Report
     from .errors import ConflictError, ItemError, StorageError
     from .hits import Hits
     from .index import Index
     from .kernel import fisher_ratios, kernel_matrix, quantile_t
     from .measures import Measure
-    from .report import Report
     from .spaces.clouds import PointClouds
-    from .spaces.diagrams import Diagrams
-    from .spaces.documents import Documents, idf
+    from .spaces.diagrams.space import Diagrams
+    from .spaces.documents.space import Documents, idf
     from .spaces.histograms import Histograms
     from .spaces.phylogeny import Phylogeny
     from .trees.chains import Chains
@@ -65,8 +65,8 @@ _PATHS = [
     "kernel.kernel_matrix",
     "kernel.quantile_t",
     "measures.Measure",
-    "report.Report",
-    "spaces.documents.idf",
+    "comparison.report.Report",
+    "spaces.documents.space.idf",
     "trees.tree.Tree",
 ]
 

@@ -12,8 +12,9 @@ from weakref import WeakSet
 import numpy as np
 
 from . import storage
+from .base.threads import in_this_thread, interruptibly, off_main_thread, thread_limit
 from .core import snapshot
-from .core.intake import labelled_pieces, pieces, whole
+from .core.ingestion import chunks, labelled_chunks, whole
 from .core.options import checked_options, checked_radii, order_of
 from .core.queries import search, search_many
 from .core.records import Id, checked_ids
@@ -24,14 +25,12 @@ from .hits import Hits
 from .measures import Array
 from .registry import BACKENDS, FAMILIES, NAMED_TREES, check_choice, resolve
 from .spaces.space import Space
-from .threads import in_this_thread, off_main_thread, thread_limit
-from .transport.interrupt import interruptibly
 from .trees.family import Family
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from .compare import Report
+    from .comparison.measuring import Report
 
 Path = str | os.PathLike[str]
 
@@ -88,7 +87,7 @@ class Index:
     @property
     def ids(self) -> list[Id]:
         """In the order of insertion."""
-        return list(chain.from_iterable(run.ids() for run in self._state.runs))
+        return list(chain.from_iterable(run.ids() for run in self._state.segments))
 
     def __len__(self) -> int:
         return len(self._state)
@@ -123,7 +122,7 @@ class Index:
     def fit(self, sample: Any) -> Self:
         """Grow the trees of an empty index on `sample`, which is not stored, and fix them until `refit`."""
         with self._writing() as writer:
-            in_this_thread(writer.fit, pieces(self.space, sample))
+            in_this_thread(writer.fit, chunks(self.space, sample))
         return self
 
     def insert(
@@ -143,7 +142,7 @@ class Index:
         """
         check_choice("on_empty", on_empty, ("raise", "skip"))
         with self._writing(threads) as writer:
-            labelled = labelled_pieces(self.space, items, ids, metadata)
+            labelled = labelled_chunks(self.space, items, ids, metadata)
             return in_this_thread(writer.insert, labelled, replace, on_empty == "skip")
 
     def delete(self, ids: Iterable[Id]) -> None:
@@ -234,7 +233,7 @@ class Index:
 
     def compare(self, queries: Any = None, **options: Any) -> "Report":
         """How well TSW ranks the true neighbours of `queries`, or of sampled items: see `compare.compare`."""
-        from .compare import compare
+        from .comparison.measuring import compare
 
         return compare(self, queries, **options)
 
@@ -245,13 +244,13 @@ class Index:
         `overwrite=True`; never with `overwrite=False`. Anything else at `path` is never touched.
         """
         with self._lock:
-            storage.save(path, *snapshot.take_apart(self._state), seen=self._seen, overwrite=overwrite)
+            storage.save(path, *snapshot.serialise(self._state), seen=self._seen, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: Path, *, spill: Path | None = None) -> Self:
         """Open a saved index. Its files are mapped, and each array is verified before its first use."""
         seen: dict[str, str] = {}
-        return cls.__new__(cls)._open(snapshot.put_together(*storage.load(path, seen)), spill, seen)
+        return cls.__new__(cls)._open(snapshot.deserialise(*storage.load(path, seen)), spill, seen)
 
     def copy(self) -> Self:
         """An index that starts equal to this one and shares its memory. Changing either leaves the other."""
@@ -260,10 +259,10 @@ class Index:
     __copy__ = copy
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return snapshot.take_apart(self._state), self._spill, dict(self._seen)
+        return snapshot.serialise(self._state), self._spill, dict(self._seen)
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
-        self._open(snapshot.put_together(*pickled[0]), *pickled[1:])
+        self._open(snapshot.deserialise(*pickled[0]), *pickled[1:])
 
 
 def _family(trees: Any) -> Family | None:

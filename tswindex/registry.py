@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import Any
 
 SPACES = {
-    "documents": "spaces.documents.Documents",
+    "documents": "spaces.documents.space.Documents",
     "histograms": "spaces.histograms.Histograms",
     "clouds": "spaces.clouds.PointClouds",
-    "diagrams": "spaces.diagrams.Diagrams",
+    "diagrams": "spaces.diagrams.space.Diagrams",
     "phylogeny": "spaces.phylogeny.Phylogeny",
 }
 
@@ -24,11 +24,11 @@ NAMED_TREES = [name for name in FAMILIES if name != "given"]
 """The families that need no arguments, so that a name is enough to ask for one."""
 
 SEARCHERS = {
-    "inverted": "search.inverted.InvertedSearcher",
-    "dense": "search.dense.DenseSearcher",
-    "faiss-flat": "search.flat.FlatSearcher",
-    "faiss-ivf": "search.faiss.IvfSearcher",
-    "faiss-hnsw": "search.faiss.HnswSearcher",
+    "inverted": "backends.inverted.InvertedSearcher",
+    "dense": "backends.dense.DenseSearcher",
+    "faiss-flat": "backends.flat.FlatSearcher",
+    "faiss-ivf": "backends.faiss.IvfSearcher",
+    "faiss-hnsw": "backends.faiss.HnswSearcher",
 }
 
 BACKENDS = ("auto", *SEARCHERS)

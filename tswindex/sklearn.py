@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .core.intake import size_of, whole
+from .base.threads import thread_limit
+from .core.ingestion import size_of, whole
 from .errors import require
 from .index import Index
 from .kernel import kernel_matrix, quantile_t
 from .measures import Array, offsets_of
-from .threads import thread_limit
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")

@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import tswindex as tw
-from tswindex.threads import spread
+from tswindex.base.threads import parallel_map
 
 from .. import harness
 from . import peers, sets
@@ -117,7 +117,9 @@ def _compare(data, others, repeats):
 
 def _regrown(data, family, repeats):
     matrices, seconds = zip(*(timed(sets.tree_sliced, data, family, s) for s in range(repeats)), strict=True)
-    return list(spread(lambda s: accuracy([matrices[s]], data.labels, s), range(repeats))), np.median(seconds)
+    return list(parallel_map(lambda s: accuracy([matrices[s]], data.labels, s), range(repeats))), np.median(
+        seconds
+    )
 
 
 def _pairs(data):

@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.svm import SVC
 
 import tswindex as tw
-from tswindex.threads import spread
+from tswindex.base.threads import parallel_map
 
 QUANTILES = (0.1, 0.2, 0.5)
 PENALTIES = (0.01, 0.1, 1, 10, 100)
@@ -19,7 +19,9 @@ TUNING_ITEMS = 900
 
 def accuracies(matrices, labels, repeats, indefinite=False):
     """The test accuracy on each of some splits, which are the same for every method."""
-    return np.array(list(spread(lambda seed: accuracy(matrices, labels, seed, indefinite), range(repeats))))
+    return np.array(
+        list(parallel_map(lambda seed: accuracy(matrices, labels, seed, indefinite), range(repeats)))
+    )
 
 
 def accuracy(matrices, labels, seed, indefinite=False):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import tswindex as tw
-from tswindex.rows import DenseRows, SparseRows
-from tswindex.search.pairs import l1_matrix
+from tswindex.backends.matrix import l1_matrix
+from tswindex.base.rows import DenseRows, SparseRows
 
 from .. import corpora, diagram_sets, harness
 

@@ -4,8 +4,8 @@ import sys
 from argparse import Namespace
 
 from ..index import Index
-from ..spaces.documents import Documents, idf
-from ..spaces.tokens import STOP_WORDS
+from ..spaces.documents.space import Documents, idf
+from ..spaces.documents.tokens import STOP_WORDS
 from .changing import insert_records
 from .docstrings import docstring_records
 from .searching import typed_queries, write_answers

@@ -5,9 +5,9 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ..comparison.report import Report
 from ..errors import require
 from ..index import Index
-from ..report import Report
 from .inputs import placing_faults, records_of
 from .output import strict_json, write_facts
 from .terminal import advise_refit, progress

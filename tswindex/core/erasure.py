@@ -15,16 +15,16 @@ class Stored:
     """The live items of a `state`, segment by segment, on the `rows` of its vocabulary that remain."""
 
     def __init__(self, state: State, rows: Array | None) -> None:
-        self._runs, self._numbers = state.runs, None
+        self._segments, self._numbers = state.segments, None
         if rows is not None:
             self._numbers = np.zeros(rows.max(initial=0) + 1, np.int32)
             self._numbers[rows] = np.arange(len(rows))
 
     def __iter__(self) -> Iterator[Measures]:
-        return (self._renumbered(run.measures()) for run in self._runs)
+        return (self._renumbered(run.measures()) for run in self._segments)
 
     def records(self) -> Iterator[Records]:
-        every = (run.records() for run in self._runs)
+        every = (run.records() for run in self._segments)
         return (replace(records, measures=self._renumbered(records.measures)) for records in every)
 
     def _renumbered(self, measures: Measures) -> Measures:
@@ -35,12 +35,12 @@ class Stored:
 
 def pruned(state: State, erasing: bool = False) -> tuple[State, Stored]:
     """`state` without the words that no item uses; and its items, which leave it, to be appended again."""
-    support, rows = state.support.pruned(run.measures() for run in state.runs)
+    support, rows = state.support.pruned(run.measures() for run in state.segments)
     stored, space, embedding = Stored(state, rows), state.space, state.embedding
     if rows is not None:
         space = space if state.sampled else space.pruned(state.support, support, erasing)
         embedding = embedding and embedding.pruned(rows)
-    return replace(state, space=space, support=support, embedding=embedding, runs=(), dropped=0), stored
+    return replace(state, space=space, support=support, embedding=embedding, segments=(), dropped=0), stored
 
 
 def concealed(next_id: int, harmless: int) -> int:

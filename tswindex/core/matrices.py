@@ -4,8 +4,8 @@ from typing import Any
 
 from scipy.sparse import csr_array, vstack
 
-from ..threads import spread
-from .intake import Piece, pieces
+from ..base.threads import parallel_map
+from .ingestion import Chunk, chunks
 from .state import State
 
 
@@ -13,7 +13,7 @@ def embedded(state: State, items: Any) -> csr_array:
     embedding = state.grown()
     groups: set[int] = set()
 
-    def embed(piece: Piece) -> csr_array:
+    def embed(piece: Chunk) -> csr_array:
         batch = piece.read(state.space, state.support)
         own = embedding.groups(batch.measures)
         groups.update([0][: piece.size] if own is None else own.tolist())
@@ -27,7 +27,7 @@ def embedded(state: State, items: Any) -> csr_array:
         block.sum_duplicates()
         return block
 
-    blocks = list(spread(embed, pieces(state.space, items))) or [embed(Piece(0, [], 0))]
+    blocks = list(parallel_map(embed, chunks(state.space, items))) or [embed(Chunk(0, [], 0))]
     if len(groups) > 1 or not all(_has_group(state, group) for group in groups):
         raise ValueError(
             "these diagrams differ from each other, or from all the stored ones, in their counts of infinite "
@@ -41,7 +41,7 @@ def embedded(state: State, items: Any) -> csr_array:
 
 def _has_group(state: State, group: int) -> bool:
     """Is any stored item, if there are some, at a finite distance from those of `group`?"""
-    return not state.runs or any(
+    return not state.segments or any(
         (run.alive & ((0 if run.segment.groups is None else run.segment.groups) == group)).any()
-        for run in state.runs
+        for run in state.segments
     )

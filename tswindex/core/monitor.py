@@ -77,7 +77,7 @@ def _after_latest(drift: Drift, state: State, count: int) -> Drift:
 def _coarseness(state: State, start: int, stop: int, stride: int) -> Iterator[Array]:
     """Of about one in `stride` of the live items from `start` to `stop`, segment by segment."""
     rng = np.random.default_rng(state.inserted)
-    for run in state.runs:
+    for run in state.segments:
         low, high = max(start, 0), min(stop, run.size)
         if low < high:
             places = np.arange(low, high, stride)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backends.choice import is_exact
 from ..measures import Array, as_float
 from ..registry import check_choice
-from ..search.backends import is_exact
 from ..spaces.space import checked_order
 from .records import checked_ids
 from .state import State
@@ -42,7 +42,7 @@ def checked_options(
         if not isinstance(effort, int | float | np.number) or not 0 < as_float(effort) < np.inf:
             raise ValueError(f"effort is {effort!r}; it must be a finite number above 0")
     if only is None:
-        allowed, count = [run.alive for run in state.runs], len(state)
+        allowed, count = [run.alive for run in state.segments], len(state)
     else:
         allowed = _masks(state, only)
         count = sum(int(np.count_nonzero(mask)) for mask in allowed)
@@ -85,7 +85,7 @@ def check_count(setting: str, value: Any, least: int) -> None:
 
 def _masks(state: State, only: Any) -> list[Array]:
     ids, masks = set(checked_ids(only)), []
-    for run in state.runs:
+    for run in state.segments:
         masks.append(np.zeros_like(run.alive))
         masks[-1][run.find(ids)] = True
     return masks

@@ -4,27 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from .. import topk
+from ..backends.blocks import stacked
+from ..backends.matrix import l1_matrix
+from ..base.rows import Rows
+from ..base.threads import off_main_thread, parallel_map, thread_limit
 from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
-from ..rows import Rows
-from ..search.blocks import in_blocks, stacked
-from ..search.pairs import l1_matrix
 from ..spaces.space import Batch, Support
-from ..threads import off_main_thread, spread, thread_limit
-from ..transport.ground import Ground, Pool
-from ..transport.search import settle_seeds
-from .intake import whole
+from .ingestion import whole
 from .state import State
+from .wasserstein_search import wasserstein_matrix
 
 MAX_DISTANCES = 2_500_000_000
 """The most entries in a matrix: 50,000 items squared, or 20 GB."""
 
 _POINTS_A_BLOCK = 50_000
 """About this many points are embedded at a time."""
-
-_COSTS_A_BLOCK = 2_000_000
-"""A block of exact solves weighs about this many pairs of points, so that Ctrl-C is heard."""
 
 
 def distance_matrix(state: State, a: Any, b: Any, order: float | None, threads: int | None) -> Array:
@@ -51,12 +46,12 @@ def _matrix(state: State, a: Any, b: Any, order: float | None, threads: int | No
     if order is None:
         return _tree_sliced(state.grown().covering(support.extra), first, second, threads)
     if a is None:  # exact search takes unseen words from queries only, so the stored items are its pool
-        matrix = _wasserstein(space.ground(support), second, first, order, threads)
+        matrix = wasserstein_matrix(space.metric(support), order, second, first)
         return matrix if b is None else matrix.T
     if support.extra is not None:  # or else the items get a vocabulary of their own
         first, second, support = _read(state, a, b, space.support({}, {}))
         support = support.kept()
-    return _wasserstein(space.ground(support), first, second, order, threads)
+    return wasserstein_matrix(space.metric(support), order, first, second)
 
 
 def _read(state: State, a: Any, b: Any, support: Support) -> tuple[Measures, Measures, Support]:
@@ -79,20 +74,6 @@ def _tree_sliced(embedding: Embedding, a: Measures, b: Measures, threads: int | 
 def _rows(embedding: Embedding, measures: Measures, threads: int | None) -> Rows:
     step = _POINTS_A_BLOCK * len(measures) // (len(measures.weights) + 1) + 1
     starts = range(0, len(measures), step)
-    return stacked(list(spread(lambda at: embedding.rows(measures.span(at, at + step)), starts, threads)))
-
-
-def _wasserstein(ground: Ground, a: Measures, b: Measures, order: float, threads: int | None) -> Array:
-    pools = [Pool(b, ground.summarise(b), np.ones(len(b), bool), 0)]
-
-    def fill(out: Array, row: int, _: int, left: int, right: int) -> None:
-        """A search with room for every item, and no radius, solves them all without leaving compiled code."""
-        (distances,), (positions,) = topk.empty(1, right - left, np.inf)
-        probe, counts = ground.probe(a.span(row, row + 1), order), np.zeros(len(ground.stages), np.int64)
-        settle_seeds(probe, pools, np.arange(left, right), (distances, positions), counts)
-        found = positions != topk.NONE
-        out[row, left:right] = np.inf
-        out[row, positions[found]] = distances[found]
-
-    costs = (len(a.weights) / len(a) + 1) * (len(b.weights) / len(b) + 1)
-    return in_blocks(fill, (len(a), len(b)), (1, int(_COSTS_A_BLOCK / costs) + 1), b is a, threads)
+    return stacked(
+        list(parallel_map(lambda at: embedding.rows(measures.span(at, at + step)), starts, threads))
+    )

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.choice import searcher_type
+from ..backends.duplicates import Duplicates
+from ..backends.searcher import Searcher
+from ..base.lazy import lazy
 from ..embedding.embedding import Embedding
 from ..errors import StorageError, reading
-from ..lazy import lazy
 from ..measures import Array, Measures, offsets_of
-from ..search.backends import searcher_type
-from ..search.searcher import Searcher
-from ..search.twins import Twins
 from ..spaces.space import Space, Support
 from ..storage import Bundle
 from .records import Id, Records, from_json, to_json
@@ -86,8 +86,8 @@ class Segment:
             return searcher_type(self.backend)(self.search, self.count)
 
     @lazy
-    def twins(self) -> Twins:
-        return Twins(self.measures)
+    def duplicates(self) -> Duplicates:
+        return Duplicates(self.measures)
 
     @lazy
     def groups(self) -> Array | None:
@@ -142,7 +142,7 @@ class Segment:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class LiveSegment:
     """A segment, and which of its items are not deleted."""
 
     segment: Segment
@@ -151,15 +151,15 @@ class Run:
     """How many are alive."""
 
     @classmethod
-    def of(cls, segment: Segment, deleted: Any = ()) -> "Run":
+    def of(cls, segment: Segment, deleted: Any = ()) -> "LiveSegment":
         return cls(segment, np.ones(segment.count, np.bool_), segment.count).without(deleted)
 
-    def without(self, items: Any) -> "Run":
+    def without(self, items: Any) -> "LiveSegment":
         if not len(items):
             return self
         alive = self.alive.copy()
         alive[items] = False
-        return Run(self.segment, alive, int(np.count_nonzero(alive)))
+        return LiveSegment(self.segment, alive, int(np.count_nonzero(alive)))
 
     def find(self, ids: set[Id]) -> Array:
         """The live items that have one of `ids`."""

@@ -11,14 +11,14 @@ from ..registry import BACKENDS, FAMILIES, SPACES, resolve
 from ..storage import Bundle, Parts
 from ..trees.family import Family
 from .drift import Drift
-from .segment import Run, Segment
+from .segment import LiveSegment, Segment
 from .state import State
 
 _COUNTERS = ("seed", "next_id", "fitted", "added", "checked", "inserted", "regrown", "dropped")
 _FLAGS = ("frozen", "fixed", "sampled", "traces")
 
 
-def take_apart(state: State) -> tuple[dict[str, Any], Parts]:
+def serialise(state: State) -> tuple[dict[str, Any], Parts]:
     settings, space_parts = state.space.save()
     family = state.known_family
     fields = vars(family) if family else {}
@@ -33,13 +33,13 @@ def take_apart(state: State) -> tuple[dict[str, Any], Parts]:
         "grown": state.embedding is not None,
         "drift": state.drift and asdict(state.drift),
         "backend": state.backend,
-        "segments": [{"count": run.segment.count, "backend": run.segment.backend} for run in state.runs],
+        "segments": [{"count": run.segment.count, "backend": run.segment.backend} for run in state.segments],
     } | {name: getattr(state, name) for name in (*_COUNTERS, *_FLAGS)}
     parts = {
         "family": [Bundle(arrays)] if arrays else [],
-        "items": [run.segment.items for run in state.runs],
-        "search": [run.segment.search for run in state.runs],
-        "deleted": [Bundle({"items": np.flatnonzero(~run.alive).astype(np.int32)}) for run in state.runs],
+        "items": [run.segment.items for run in state.segments],
+        "search": [run.segment.search for run in state.segments],
+        "deleted": [Bundle({"items": np.flatnonzero(~run.alive).astype(np.int32)}) for run in state.segments],
     }
     owners = {"space": space_parts, "support": state.support.parts()}
     owners["trees"] = state.embedding.parts() if state.embedding else {}
@@ -48,7 +48,7 @@ def take_apart(state: State) -> tuple[dict[str, Any], Parts]:
     }
 
 
-def put_together(header: Mapping[str, Any], parts: Parts) -> State:
+def deserialise(header: Mapping[str, Any], parts: Parts) -> State:
     def of(owner: str) -> Parts:
         return {name.partition(".")[2]: own for name, own in parts.items() if name.startswith(f"{owner}.")}
 
@@ -68,7 +68,7 @@ def put_together(header: Mapping[str, Any], parts: Parts) -> State:
             if items.shape("offsets") != (about["count"] + 1,):
                 raise ValueError(f"a segment does not have {about['count']} items")
             segment = Segment(int(about["count"]), about["backend"], items, search, (space, support))
-            runs.append(Run.of(segment, deleted["items"]))
+            runs.append(LiveSegment.of(segment, deleted["items"]))
         scalars: dict[str, Any] = {name: int(header[name]) for name in _COUNTERS}
         scalars |= {name: bool(header[name]) for name in _FLAGS}
         if not 0 <= scalars["checked"] <= scalars["added"] <= scalars["inserted"]:
@@ -80,7 +80,7 @@ def put_together(header: Mapping[str, Any], parts: Parts) -> State:
             backend=header["backend"],
             family=family if embedding else None,
             embedding=embedding,
-            runs=tuple(runs),
+            segments=tuple(runs),
             drift=None if header["drift"] is None else Drift(**header["drift"]),
             **scalars,
         )

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..backends.choice import PLAIN
 from ..embedding.embedding import Embedding
 from ..measures import Measures
-from ..search.backends import PLAIN
 from ..spaces.space import Space, Support
 from ..trees.family import Family
 from ..trees.given import GivenTree
 from .drift import Drift
 from .records import Id, checked_ids
-from .segment import Run, Segment
+from .segment import LiveSegment, Segment
 
 OUTGROWN = 10
 """Trees on a vocabulary call for a refit after this many new items for each that they were grown for."""
@@ -28,7 +28,7 @@ class State:
     family: Family | None = None
     """The family in use."""
     embedding: Embedding | None = None
-    runs: tuple[Run, ...] = ()
+    segments: tuple[LiveSegment, ...] = ()
     """The items, in the order of insertion. No run is empty."""
     next_id: int = 0
     fitted: int = 0
@@ -54,7 +54,7 @@ class State:
     """May the trees or the vocabulary still tell of a deleted item?"""
 
     def __len__(self) -> int:
-        return sum(run.size for run in self.runs)
+        return sum(run.size for run in self.segments)
 
     @property
     def known_family(self) -> Family | None:
@@ -63,14 +63,14 @@ class State:
 
     def measures(self) -> Measures:
         """All the items."""
-        if not self.runs:
+        if not self.segments:
             return self.space.read([], self.support).measures
-        return Measures.join([run.measures() for run in self.runs])
+        return Measures.join([run.measures() for run in self.segments])
 
     def locate(self, name: Any) -> tuple[Segment, int]:
         """The segment and the place of the item with this id."""
         key: Id = checked_ids([name])[0]
-        for run in self.runs:
+        for run in self.segments:
             item = run.segment.places.get(key)
             if item is not None and run.alive[item]:
                 return run.segment, item
@@ -78,7 +78,9 @@ class State:
 
     def past_ids(self) -> int:
         """The least number above every stored id that is one."""
-        return 1 + max((name for run in self.runs for name in run.ids() if isinstance(name, int)), default=-1)
+        return 1 + max(
+            (name for run in self.segments for name in run.ids() if isinstance(name, int)), default=-1
+        )
 
     def grown(self) -> Embedding:
         """The embedding, which must exist."""
@@ -90,10 +92,10 @@ class State:
         return {
             "space": self.space.name,
             "items": len(self),
-            "deleted": sum(run.segment.count - run.size for run in self.runs),
-            "segments": len(self.runs),
+            "deleted": sum(run.segment.count - run.size for run in self.segments),
+            "segments": len(self.segments),
             "backend": self.backend,
-            "backends_in_use": sorted({run.segment.backend for run in self.runs} - {PLAIN}),
+            "backends_in_use": sorted({run.segment.backend for run in self.segments} - {PLAIN}),
             "trees": self.known_family and repr(self.known_family),
             "seed": self.seed,
             "trees_frozen": self.fixed,

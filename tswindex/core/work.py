@@ -26,7 +26,7 @@ def build_work(measures: Measures) -> int:
 def query_work(state: State, batch: Batch, options: Options) -> int:
     """The longest step of a query, but for its solves, which are each `interruptibly` run."""
     work = points = len(batch.measures.weights)
-    for run in state.runs:
+    for run in state.segments:
         stored = run.segment.measures.points.size
         work += stored * min(options.candidates or options.k, run.size) // run.size
         if options.order and not options.candidates:

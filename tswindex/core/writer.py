@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from .. import storage
+from ..backends.choice import PLAIN, choose
+from ..base.threads import interruptibly, off_main_thread, parallel_map
 from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
-from ..search.backends import PLAIN, choose
 from ..spaces.weighted import WeightedSpace
-from ..threads import off_main_thread, spread
-from ..transport.interrupt import interruptibly
 from . import erasure, monitor
-from .intake import Piece
+from .ingestion import Chunk
 from .records import Id, Records, repeated
-from .segment import Run, Segment
+from .segment import LiveSegment, Segment
 from .state import State
 from .work import build_work
 
@@ -53,8 +52,8 @@ class Writer:
         self.state, self._spill, self._threads = state, spill, threads
         self._fit_bytes = FIT_BYTES // 4 if isinstance(state.space, WeightedSpace) else FIT_BYTES
 
-    def fit(self, pieces: Iterable[Piece]) -> None:
-        if self.state.runs:
+    def fit(self, pieces: Iterable[Chunk]) -> None:
+        if self.state.segments:
             raise ValueError(f"fit() needs an empty index, and this has {len(self.state)} items; use refit()")
         self._clear_trees()
         sample = [self._admit(piece, skip_empty=True)[0] for piece in pieces]
@@ -65,8 +64,8 @@ class Writer:
         self._set(drift=monitor.begun(self.state, sample))
         self.state = erasure.pruned(self.state)[0]
 
-    def insert(self, pieces: Iterable[Piece], replacing: bool, skip_empty: bool) -> list[Id | None]:
-        if self.state.embedding and not (self.state.runs or self.state.fixed):
+    def insert(self, pieces: Iterable[Chunk], replacing: bool, skip_empty: bool) -> list[Id | None]:
+        if self.state.embedding and not (self.state.segments or self.state.fixed):
             self._clear_trees()
         ids: list[Id | None] = []
         replaced: set[Id] | None = set() if replacing else None
@@ -77,7 +76,7 @@ class Writer:
             if head and self.state.added >= self.state.fitted:
                 incoming = chain(self._regrow(head), incoming)
         built = self._segments(incoming)
-        self._set(runs=(*self.state.runs, *built))
+        self._set(segments=(*self.state.segments, *built))
         if replaced:
             self._remove(replaced, len(built))
         self.state = monitor.updated(self.state)
@@ -91,16 +90,16 @@ class Writer:
         self._remove(set(ids))
 
     def refit(self) -> None:
-        if self.state.runs:
+        if self.state.segments:
             self._append(self._regrow([]))
         else:
             self._clear_trees()
 
     def compact(self) -> None:
         state = self.state
-        if not state.runs and not state.sampled:
+        if not state.segments and not state.sampled:
             self._clear_trees(erasing=True)
-        elif state.traces or len(state.runs) > 1:
+        elif state.traces or len(state.segments) > 1:
             self._rewrite(erasing=state.traces and not state.sampled)
         harmless = max(state.inserted, state.past_ids()) if state.traces else state.next_id
         self._set(next_id=erasure.concealed(state.next_id, harmless), traces=False)
@@ -123,7 +122,7 @@ class Writer:
         self.state = replace(self.state, **changes)
 
     def _admit(
-        self, piece: Piece, skip_empty: bool, spool: storage.Spool | None = None
+        self, piece: Chunk, skip_empty: bool, spool: storage.Spool | None = None
     ) -> tuple[Measures, list[bool]]:
         """Read a piece and store its new words. Returns its measures, and which items have one."""
         state = self.state
@@ -137,7 +136,7 @@ class Writer:
 
     def _records(
         self,
-        pieces: Iterable[Piece],
+        pieces: Iterable[Chunk],
         before: State,
         skip_empty: bool,
         given: list[Id | None],
@@ -157,7 +156,9 @@ class Writer:
             else:
                 ids = list(compress(piece.ids, filled))
                 wanted = set(ids)
-                taken = {run.segment.ids[item] for run in before.runs for item in run.find(wanted).tolist()}
+                taken = {
+                    run.segment.ids[item] for run in before.segments for item in run.find(wanted).tolist()
+                }
                 for position, name in compress(enumerate(piece.ids, piece.start), filled):
                     if name in seen:
                         raise repeated(position, name, twice=True)
@@ -177,7 +178,7 @@ class Writer:
     def _remove(self, ids: set[Id], new: int = 0) -> None:
         """Mark the first item with each of `ids` as deleted. The last `new` segments may have two."""
         runs, dropped, left = [], self.state.dropped, set(ids)
-        for place, run in enumerate(self.state.runs, new - len(self.state.runs)):
+        for place, run in enumerate(self.state.segments, new - len(self.state.segments)):
             items = run.find(left) if place < 0 else _firsts(run, left)
             left.difference_update(map(run.segment.ids.__getitem__, items.tolist()))
             dropped += run.segment.points_in(items) + len(items)
@@ -185,17 +186,17 @@ class Writer:
                 runs.append(run.without(items))
         for name in left:
             raise KeyError(f"no item has the id {name!r}")
-        self._set(runs=tuple(runs), dropped=dropped, traces=self.state.traces or bool(ids))
+        self._set(segments=tuple(runs), dropped=dropped, traces=self.state.traces or bool(ids))
         if dropped > max(FEW_POINTS, DELETED * sum(run.segment.points + run.segment.count for run in runs)):
             off_main_thread(self._rewrite)
 
     def _regrow(self, new: list[Records]) -> Iterator[Records]:
         """Grow trees for the stored and the `new` items. The stored ones leave the state, to be appended."""
-        runs, count = self.state.runs, len(self.state) + sum(map(len, new))
+        runs, count = self.state.segments, len(self.state) + sum(map(len, new))
         fresh = [records.measures for records in new]
         size = sum(run.segment.items.nbytes for run in runs) + sum(records.nbytes for records in new)
         self._grow(chain((run.measures() for run in runs), fresh), count, size)
-        self._set(runs=())
+        self._set(segments=())
         return (run.records() for run in runs)
 
     def _grow(self, parts: Iterable[Measures], count: int, size: int, sampled: bool = False) -> None:
@@ -216,10 +217,10 @@ class Writer:
 
     def _append(self, incoming: Iterable[Records]) -> None:
         built = self._segments(incoming)
-        self._set(runs=(*self.state.runs, *built))
+        self._set(segments=(*self.state.segments, *built))
 
-    def _segments(self, incoming: Iterable[Records]) -> list[Run]:
-        return list(spread(self._build, self._packs(incoming), self._threads))
+    def _segments(self, incoming: Iterable[Records]) -> list[LiveSegment]:
+        return list(parallel_map(self._build, self._packs(incoming), self._threads))
 
     def _packs(self, incoming: Iterable[Records]) -> Iterator[Pack]:
         """Cut `incoming` into segments. The first takes in the small segments that precede it."""
@@ -256,7 +257,7 @@ class Writer:
 
     def _absorb(self, count: int, capacity: int) -> list[Records]:
         """Take from the state the last segments that should merge with `count` new items."""
-        runs, room = list(self.state.runs), SEGMENT_BYTES // 2
+        runs, room = list(self.state.segments), SEGMENT_BYTES // 2
         absorbed: list[Records] = []
         while runs and runs[-1].size < min(max(TAIL, RATIO * count), capacity // 2):
             room -= runs[-1].segment.items.nbytes * runs[-1].size // runs[-1].segment.count
@@ -264,19 +265,19 @@ class Writer:
                 break
             count += runs[-1].size
             absorbed.insert(0, runs.pop().records())
-        self._set(runs=tuple(runs))
+        self._set(segments=tuple(runs))
         return absorbed
 
     def _pack(self, parts: list[Records], backend: str) -> Pack:
         records = Records.join(parts)
         return records, self.state.grown(), PLAIN if len(records) < TAIL else backend
 
-    def _build(self, pack: Pack) -> Run:
+    def _build(self, pack: Pack) -> LiveSegment:
         segment = interruptibly(build_work(pack[0].measures), Segment.build, *pack)
         if self._spill is not None and segment.items.nbytes + segment.search.nbytes >= SPILLED:
             segment.items = storage.spill(self._spill, segment.items)
             segment.search = storage.spill(self._spill, segment.search)
-        return Run.of(segment)
+        return LiveSegment.of(segment)
 
 
 def _head(incoming: Iterator[Records], most: int) -> list[Records]:
@@ -290,7 +291,7 @@ def _head(incoming: Iterator[Records], most: int) -> list[Records]:
     return head
 
 
-def _firsts(run: Run, ids: set[Id]) -> Array:
+def _firsts(run: LiveSegment, ids: set[Id]) -> Array:
     """The first item of `run` that has each of `ids`."""
     firsts: dict[Id, int] = {}
     for item, name in enumerate(run.segment.ids if ids else ()):

@@ -11,7 +11,7 @@ from typing import Any
 
 from xxhash import xxh3_128
 
-from ..core.intake import size_of
+from ..core.ingestion import size_of
 from ..core.records import Id, check_ordered, checked_ids, in_order, many
 from ..errors import require
 from ..formats.files import FormatError

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.intake import Piece, pieces, size_of
+from ..base.threads import parallel_map
+from ..core.ingestion import Chunk, chunks, size_of
 from ..core.options import checked_options
 from ..core.queries import EXACT_QUERIES
 from ..core.queries import search as search_state
 from ..core.records import Id
+from ..core.wasserstein_search import SPARE_CANDIDATES
 from ..hits import Hits
 from ..measures import Array, offsets_of
-from ..threads import spread
-from ..transport.search import SPARE_SEEDS
 from .cluster import Shards
 from .sealing import sealed
 from .shard import Shard, worker_threads
@@ -40,13 +40,13 @@ class Request:
         )
 
     def run_in_pieces(
-        self, shard: Shard, answer: Callable[[Piece, Array], list[Hits]], size: int
+        self, shard: Shard, answer: Callable[[Chunk, Array], list[Hits]], size: int
     ) -> "Answers":
         """`answer` takes up to `size` queries and their radii."""
         radii = np.broadcast_to(np.inf if self.radius is None else self.radius, size_of(self.items))
-        found = spread(
+        found = parallel_map(
             lambda piece: answer(piece, radii[piece.start : piece.start + piece.size]),
-            pieces(shard.index.space, self.items, size),
+            chunks(shard.index.space, self.items, size),
             worker_threads(self.threads),
         )
         return Answers.of(shard, list(chain.from_iterable(found)))
@@ -105,7 +105,7 @@ def _in_two_rounds(shards: Shards, request: Request) -> list[Answers]:
 
 def _seeds(request: Request, shard_count: int, shard: Shard) -> Answers:
     request.check(shard)
-    share = -(-(request.options["k"] + SPARE_SEEDS) // shard_count)
+    share = -(-(request.options["k"] + SPARE_CANDIDATES) // shard_count)
     return request.run(shard, k=min(request.options["k"], share), candidates=share)
 
 
@@ -115,7 +115,7 @@ def _rest(request: Request, queries: Array, turns: Array, shard: Shard) -> Answe
     options, positions = checked_options(state, **request.options), shard.positions(turns)
     settled = np.split(positions, queries.searchsorted(np.arange(1, size_of(request.items))))
 
-    def answer(piece: Piece, radii: Array) -> list[Hits]:
+    def answer(piece: Chunk, radii: Array) -> list[Hits]:
         own = settled[piece.start : piece.start + piece.size]
         return search_state(state, piece.read(state.space, state.support), options, radii, own)
 
@@ -136,7 +136,7 @@ def _candidates(request: Request, shard: Shard) -> Answers:
 
 
 def _solved(request: Request, chosen: list[list[Id]], shard: Shard) -> Answers:
-    def answer(piece: Piece, radii: Array) -> list[Hits]:
+    def answer(piece: Chunk, radii: Array) -> list[Hits]:
         options = {**request.options, "only": chosen[piece.start]}
         return shard.index.query_many(piece.items, radius=radii, threads=1, **options)
 

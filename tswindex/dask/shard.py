@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from .. import storage
-from ..core.intake import size_of
+from ..base.lazy import lazy
+from ..core.ingestion import size_of
 from ..core.records import Id, repeated
 from ..errors import ItemError, StorageError, reading, require
 from ..index import Index
-from ..lazy import lazy
 from ..measures import Array
 from .partitions import Partition, stamp_of
 
@@ -41,13 +41,13 @@ class Shard:
 
     def __sizeof__(self) -> int:
         """Dask weighs this before it moves a shard to another worker."""
-        segments = [run.segment for run in self.index._state.runs]
+        segments = [run.segment for run in self.index._state.segments]
         return self.turns.nbytes + sum(segment.items.nbytes + segment.search.nbytes for segment in segments)
 
     @lazy
     def _turns_by_run(self) -> list[Array]:
         found, start = [], 0
-        for run in self.index._state.runs:
+        for run in self.index._state.segments:
             found.append(np.zeros(len(run.alive), np.int64))
             found[-1][run.alive] = self.turns[start : start + run.size]
             start += run.size
@@ -55,7 +55,7 @@ class Shard:
 
     @lazy
     def _positions(self) -> Array:
-        return np.flatnonzero(np.concatenate([[], *(run.alive for run in self.index._state.runs)]))
+        return np.flatnonzero(np.concatenate([[], *(run.alive for run in self.index._state.segments)]))
 
     def positions(self, turns: Array) -> Array:
         """Where the items at `turns` are in the segments, laid end to end."""
@@ -64,7 +64,7 @@ class Shard:
     def find(self, ids: Iterable[Id]) -> dict[Id, int]:
         """The turn of each of `ids` that is here."""
         wanted, found = set(ids), dict[Id, int]()
-        for run, turns in zip(self.index._state.runs, self._turns_by_run, strict=True):
+        for run, turns in zip(self.index._state.segments, self._turns_by_run, strict=True):
             items = run.find(wanted)
             found.update(
                 zip(map(run.segment.ids.__getitem__, items.tolist()), turns[items].tolist(), strict=True)
@@ -74,7 +74,9 @@ class Shard:
     def ids_since(self, turn: int) -> dict[Id, int]:
         """The turn of each item that came at or after `turn`."""
         turns = self.turns[self.turns.searchsorted(turn) :].tolist()
-        backwards = chain.from_iterable(reversed([*run.ids()]) for run in reversed(self.index._state.runs))
+        backwards = chain.from_iterable(
+            reversed([*run.ids()]) for run in reversed(self.index._state.segments)
+        )
         return dict(zip(islice(backwards, len(turns)), reversed(turns), strict=True))
 
     def inserted(

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.erasure import concealed
-from ..core.intake import size_of
+from ..core.ingestion import size_of
 from ..core.options import check_radius_count, checked_radii
 from ..core.records import Id, checked_ids
 from ..errors import reading, require

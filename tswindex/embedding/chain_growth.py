@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..base.diagram_layout import KINDS, LAYERS, ONTO_DIAGONAL, as_clouds, finite_part, with_projections
 from ..measures import Array, Measures, offsets_of
 from ..storage import Bundle
 from ..trees.chains import Chains, Density, Sample, densities
 from .chains import ARRAYS, WHOLE, Block, ChainEmbedding, chains_along, one_layer
-from .layers import KINDS, LAYERS, ONTO_DIAGONAL, as_clouds, finite_part, with_projections
 from .strata import Stratum, stratify
 
 _SHARE, _MANY = 0.7, 200

@@ -23,9 +23,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import simd, topk
-from ..jit import borrowed_summing, borrowing, inlined, kernel
-from ..manhattan import apart
+from ..base import simd, topk
+from ..base.jit import jit
+from ..base.l1 import dense_distance
 from ..measures import Array
 
 Arrays = tuple[Array, ...]
@@ -43,7 +43,7 @@ def searchable(nodes: Array) -> tuple[Array, Array]:
     return np.append(nodes, np.zeros(_LANES))[: nodes.size].reshape(nodes.shape), nodes.take(lasts, axis=1)
 
 
-@kernel
+@jit
 def embed(points: Array, weights: Array, offsets: Array, chains: Arrays) -> Array:
     """The row of each item, up to the last column of any layer present."""
     maps, ramps, nodes, pivots, blocks = chains
@@ -74,7 +74,7 @@ def embed(points: Array, weights: Array, offsets: Array, chains: Arrays) -> Arra
     return rows
 
 
-@kernel
+@jit
 def push_distances(
     queries: Array, stored: Arrays, chains: Arrays, start: int, top: Arrays, found: Arrays
 ) -> None:
@@ -86,11 +86,13 @@ def push_distances(
             if bounds[entry] <= distances[query, 0] * topk.SLACK:
                 low, high = starts[items[entry]], starts[items[entry] + 1]
                 whole[1] = high - low
-                distance = apart(queries[query], embed(points[low:high], weights[low:high], whole, chains)[0])
+                distance = dense_distance(
+                    queries[query], embed(points[low:high], weights[low:high], whole, chains)[0]
+                )
                 topk.push(distances[query], positions[query], distance, start + items[entry])
 
 
-@borrowed_summing
+@jit(allocates=False, reassociate=True)
 def _project(
     points: Array, weights: Array, start: int, stop: int, maps: Array, chain: int, ends: Array
 ) -> int:
@@ -104,7 +106,7 @@ def _project(
     return stop - start
 
 
-@borrowing
+@jit(allocates=False)
 def _project_signed(
     points: Array, weights: Array, start: int, stop: int, maps: Array, ramps: Array, chain: int, ends: Array
 ) -> int:
@@ -123,12 +125,12 @@ def _project_signed(
     return int(np.int64(size))
 
 
-@inlined
+@jit(inline=True)
 def _finite(value: float) -> float:
     return value if abs(value) < np.inf else 0.0
 
 
-@borrowing
+@jit(allocates=False)
 def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, tallies: Array) -> None:
     """Bring `ends` to between `low` and `high`, and add the whole laps of each arm to the last tally."""
     for end in range(size):
@@ -146,7 +148,7 @@ def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, talli
             tallies[-1, int(position > high)] += weight * laps
 
 
-@borrowing
+@jit(allocates=False)
 def _tally(ends: Array, size: int, nodes: Array, pivots: Array, chain: int, tallies: Array) -> None:
     """Add to `tallies[e]` the mass on edge e and its moment. The pivots tell which nodes to look at."""
     last, first, full = nodes.shape[1] - 2, chain * nodes.shape[1] + 1, np.uint64(1 << _LANES)
@@ -165,7 +167,7 @@ def _tally(ends: Array, size: int, nodes: Array, pivots: Array, chain: int, tall
         tallies[at, 1] += weight * position
 
 
-@borrowing
+@jit(allocates=False)
 def _sum_inward(tallies: Array, nodes: Array, chain: int, rows: Array, item: int, column: int) -> None:
     """Turn `tallies` into the columns of one chain, from the end of each arm to the root, and clear them."""
     edges, one, first = nodes.shape[1] - 1, np.uint64(1), np.uint64(column)

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..base.diagram_layout import KINDS, as_clouds, finite_part, infinite_groups
+from ..base.rows import DenseRows, Rows
+from ..base.topk import Top
 from ..measures import Array, Measures
-from ..rows import DenseRows, Rows
 from ..storage import Bundle, Parts
-from ..topk import Top
 from .chain_erasure import Occupancy, evenly
 from .chain_rows import embed, push_distances, searchable
 from .embedding import Embedding
-from .layers import KINDS, as_clouds, finite_part, infinite_groups
 from .strata import relative_means
 
 Block = dict[str, Array]

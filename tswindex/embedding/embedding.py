@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..base.rows import Rows
+from ..base.topk import Top
 from ..measures import Array, Measures
-from ..rows import Rows
 from ..storage import Parts
-from ..topk import Top
 
 
 class Embedding(ABC):

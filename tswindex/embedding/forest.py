@@ -4,11 +4,11 @@ import threading
 
 import numpy as np
 
-from .. import simd, topk
-from ..jit import borrowing, kernel
-from ..manhattan import CANCELLED, drain, two_sum
+from ..base import simd, topk
+from ..base.jit import jit
+from ..base.l1 import CANCELLED, drain, two_sum
+from ..base.rows import SparseRows
 from ..measures import Array, Measures
-from ..rows import SparseRows
 from ..trees.tree import Tree
 
 Arrays = tuple[Array, ...]
@@ -29,21 +29,21 @@ def scratch(width: int) -> Arrays:
     return arrays
 
 
-def subtree_rows(tree: Tree, homes: Array, leaves: Array, measures: Measures) -> SparseRows:
+def subtree_rows(tree: Tree, attachments: Array, leaves: Array, measures: Measures) -> SparseRows:
     """The rows of `measures` on placed points. Node v is column v, and point p's leaf `len(tree) + p`."""
     width = len(tree) + len(leaves)
-    seats = tree.parent, tree.length, homes, leaves, homes, leaves
+    seats = tree.parent, tree.length, attachments, leaves, attachments, leaves
     offsets, columns, values = embed(
         seats, scratch(width), measures.points, measures.weights, measures.offsets
     )
     return SparseRows(offsets, columns, values, width)
 
 
-@kernel
+@jit
 def embed(seats: Arrays, scratch: Arrays, points: Array, weights: Array, offsets: Array) -> Arrays:
     """The offsets, columns and values of the rows.
 
-    `seats` is the forest's parents and lengths, the points' homes and leaves, and those of further points.
+    `seats` is the parents and lengths, the points' attachments and leaves, and those of further points.
     """
     starts, room = np.empty(len(offsets), np.int64), len(points) * (1 + 3 * seats[2].shape[1])
     columns, values = np.empty(room, np.int32), np.empty(room)
@@ -65,7 +65,7 @@ def embed(seats: Arrays, scratch: Arrays, points: Array, weights: Array, offsets
     return starts, columns[: starts[-1]], values[: starts[-1]]
 
 
-@borrowing
+@jit(allocates=False)
 def recheck(
     seats: Arrays, scratch: Arrays, rows: Arrays, stored: Arrays, start: int, top: Arrays, found: Arrays
 ) -> None:
@@ -95,7 +95,7 @@ def recheck(
             topk.push(distances, positions, distance, start + item)
 
 
-@borrowing
+@jit(allocates=False)
 def _spread(
     seats: Arrays, scratch: Arrays, points: Array, weights: Array, first: int, stop: int, compensated: bool
 ) -> int:
@@ -105,13 +105,15 @@ def _spread(
     branch there would be mispredicted half of the time. `compensated` masses are right to their last bit,
     however many weights they are the sum of.
     """
-    parent, length, homes, leaves, more_homes, more_leaves = seats
+    parent, length, attachments, leaves, more_attachments, more_leaves = seats
     waiting, trail, mass, rest = scratch  # on the trail, `waiting` is 1 + the children not yet summed
-    size, known, count = 0, len(leaves), homes.shape[1]
+    size, known, count = 0, len(leaves), attachments.shape[1]
     for entry in range(first, stop):
         point = points[entry]
         for tree in range(count):
-            node = np.uint32(homes[point, tree] if point < known else more_homes[point - known, tree])
+            node = np.uint32(
+                attachments[point, tree] if point < known else more_attachments[point - known, tree]
+            )
             trail[np.uint32(size)], size, waiting[node] = node, size + (waiting[node] == 0), 1
             mass[node], lost = two_sum(mass[node], weights[entry])
             if compensated:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..jit import kernel
+from ..base.jit import jit
 from ..measures import Array
 
 
-@kernel
+@jit
 def fingerprints(points: Array) -> Array:
     """A uint64 for each row of (N, d) float64 `points`, the same for equal bytes."""
     bits, hashes = points.view(np.uint64), np.empty(len(points), np.uint64)

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from .. import topk
-from ..jit import borrowing
-from ..manhattan import apart
+from ..base import topk
+from ..base.jit import jit
+from ..base.l1 import dense_distance
+from ..base.rows import DenseRows, Rows
+from ..base.topk import Top
 from ..measures import Array, Measures
-from ..rows import DenseRows, Rows
 from ..storage import Parts
-from ..topk import Top
 from ..trees.chains import Chains, Sample
 from .chain_growth import cloud_chains
 from .chains import ChainEmbedding
@@ -68,7 +68,7 @@ def _located(measures: Measures, vectors: Array) -> Measures:
     return Measures(vectors.take(measures.points, axis=0), measures.weights, measures.offsets)
 
 
-@borrowing
+@jit(allocates=False)
 def _push(query: Array, matrix: Array, places: Array, distances: Array, positions: Array) -> None:
     for item in range(len(matrix)):
-        topk.push(distances, positions, apart(query, matrix[item]), places[item])
+        topk.push(distances, positions, dense_distance(query, matrix[item]), places[item])

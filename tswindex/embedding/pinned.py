@@ -12,7 +12,7 @@ from .hashing import fingerprints
 class PinnedForest:
     """Points go down `forest`, except those whose fingerprints are among the sorted `keys` of `pins`.
 
-    Those have the `homes` and `leaves` that are listed with them.
+    Those have the `attachments` and `leaves` that are listed with them.
     """
 
     def __init__(self, forest: Forest, pins: Mapping[str, Array] | None = None) -> None:
@@ -23,12 +23,15 @@ class PinnedForest:
                 raise ValueError("the places of the pinned points do not fit the trees")
 
     def place(self, points: Array) -> Placement:
-        homes, leaves = placement = self.forest.place(points)
+        attachments, leaves = placement = self.forest.place(points)
         if self.pins is not None and len(self.pins["keys"]):
             keys, asked = self.pins["keys"], fingerprints(points)
             rows = keys.searchsorted(asked).clip(max=len(keys) - 1)
             found = keys[rows] == asked
-            homes[found], leaves[found] = self.pins["homes"][rows[found]], self.pins["leaves"][rows[found]]
+            attachments[found], leaves[found] = (
+                self.pins["homes"][rows[found]],
+                self.pins["leaves"][rows[found]],
+            )
         return placement
 
     def restricted(self, stored: Callable[[], Iterable[Array]], most: int) -> "PinnedForest":
@@ -37,7 +40,7 @@ class PinnedForest:
         occupied, sample = np.zeros(len(tree), bool), None
         for points in stored():
             placements.append(self.place(points))
-            occupied[placements[-1].homes] = True
+            occupied[placements[-1].attachments] = True
             sample = points if sample is None else np.concatenate([sample, points])
             sample = sample[np.unique(fingerprints(sample), return_index=True)[1][:most]]
         assert sample is not None
@@ -45,10 +48,10 @@ class PinnedForest:
             tree.above(occupied), sample, np.ones(len(sample)), self.place(sample)
         )
         moved = []
-        for points, (homes, leaves) in zip(stored(), placements, strict=True):
-            new, homes = forest.place(points), numbers[homes]
-            differs = (new.homes != homes).any(axis=1) | (new.leaves != leaves)
-            moved.append((fingerprints(points)[differs], homes[differs], leaves[differs]))
-        keys, homes, leaves = map(np.concatenate, zip(*moved, strict=True))
+        for points, (attachments, leaves) in zip(stored(), placements, strict=True):
+            new, attachments = forest.place(points), numbers[attachments]
+            differs = (new.attachments != attachments).any(axis=1) | (new.leaves != leaves)
+            moved.append((fingerprints(points)[differs], attachments[differs], leaves[differs]))
+        keys, attachments, leaves = map(np.concatenate, zip(*moved, strict=True))
         keys, firsts = np.unique(keys, return_index=True)
-        return PinnedForest(forest, {"keys": keys, "homes": homes[firsts], "leaves": leaves[firsts]})
+        return PinnedForest(forest, {"keys": keys, "homes": attachments[firsts], "leaves": leaves[firsts]})

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .. import topk
-from ..jit import borrowing
-from ..manhattan import sparsely_apart
+from ..base import topk
+from ..base.jit import jit
+from ..base.l1 import sparse_distance
+from ..base.rows import SparseRows
 from ..measures import Array, Measures, offsets_of
-from ..rows import SparseRows
 from .forest import Arrays, scratch
 
 Embed = Callable[[Measures], SparseRows]
@@ -60,7 +60,7 @@ class Rechecker:
         return offsets_of(list(map(len, columns))), np.concatenate(columns), np.concatenate(values)
 
 
-@borrowing
+@jit(allocates=False)
 def _push_pairs(
     queries: Arrays, items: Arrays, askers: Array, places: Array, at: Array, mass: Array,
     distances: Array, positions: Array,
@@ -69,5 +69,5 @@ def _push_pairs(
     for pair in range(len(askers)):
         query, item = askers[pair], places[pair]
         a, b = slice(queries[0][query], queries[0][query + 1]), slice(items[0][item], items[0][item + 1])
-        distance = sparsely_apart(queries[1][a], queries[2][a], items[1][b], items[2][b], mass)
+        distance = sparse_distance(queries[1][a], queries[2][a], items[1][b], items[2][b], mass)
         topk.push(distances[query], positions[query], distance, at[pair])

@@ -12,11 +12,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..jit import borrowing
+from ..base.diagram_layout import KINDS, LAYERS, as_clouds, finite_part, infinite_groups, with_projections
+from ..base.jit import jit
+from ..base.rows import Rows, SparseRows
+from ..base.topk import Top
 from ..measures import Array, Measures, gather
-from ..rows import Rows, SparseRows
 from ..storage import Bundle, Parts
-from ..topk import Top
 from ..trees.chains import Chains
 from ..trees.family import Family, ForestFamily, rounded_up
 from ..trees.height import HeightTrees
@@ -26,7 +27,6 @@ from .chains import Block, ChainEmbedding, chains_along, one_layer
 from .embedding import Embedding
 from .forest import scratch, subtree_rows
 from .hashing import fingerprints
-from .layers import KINDS, LAYERS, as_clouds, finite_part, infinite_groups, with_projections
 from .pinned import PinnedForest
 from .point_recheck import Rechecker
 from .strata import relative_means, stratify
@@ -108,9 +108,9 @@ class _PointEmbedding(Embedding):
     ) -> tuple[SparseRows, Array]:
         """The rows of `points` in the forest, and how far each is outside the box, as the guard takes it."""
         inside = points.clip(*self.box)
-        homes, lengths = self.trees.place(inside)
+        attachments, lengths = self.trees.place(inside)
         numbered = Measures(np.arange(len(points), dtype=np.int32), weights, offsets)
-        rows = subtree_rows(self.forest.tree, homes, lengths * leaves, numbered)
+        rows = subtree_rows(self.forest.tree, attachments, lengths * leaves, numbered)
         return rows, (points - inside) / _mean_cosine(points.shape[1])
 
     def _with_guard(self, inside: SparseRows, outside: Measures) -> SparseRows:
@@ -122,7 +122,7 @@ class _PointEmbedding(Embedding):
         return SparseRows(both[0], both[1][:size], both[2][:size], first + inside.width)
 
 
-@borrowing
+@jit(allocates=False)
 def _join(
     guarded: Array, first: int, offsets: Array, columns: Array, values: Array, sums: Array,
     starts: Array, places: Array, totals: Array,

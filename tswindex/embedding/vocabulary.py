@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from ..base.rows import Rows, SparseRows
+from ..base.topk import Top
 from ..measures import Array, Measures
-from ..rows import Rows, SparseRows
-from ..storage import Bundle, Ledger, Parts
-from ..topk import Top
+from ..storage import AppendOnlyArray, Bundle, Parts
 from ..trees.family import Family, Forest, ForestFamily, Placement
 from . import forest as kernels
 from .embedding import Embedding
@@ -20,11 +20,16 @@ class VocabularyEmbedding(Embedding):
     has_cells = False
 
     def __init__(
-        self, forest: Forest, bundle: Bundle, homes: Ledger, leaves: Ledger, extra: Placement | None = None
+        self,
+        forest: Forest,
+        bundle: Bundle,
+        attachments: AppendOnlyArray,
+        leaves: AppendOnlyArray,
+        extra: Placement | None = None,
     ) -> None:
         self._forest, self._bundle = forest, bundle
-        self._homes, self._leaves, self._extra = homes, leaves, extra
-        known = homes.array, leaves.array
+        self._attachments, self._leaves, self._extra = attachments, leaves, extra
+        known = attachments.array, leaves.array
         self._seats = forest.tree.parent, forest.tree.length, *known, *(extra or known)
         self._width = len(forest.tree) + len(known[1]) + (len(extra.leaves) if extra else 0)
 
@@ -32,20 +37,30 @@ class VocabularyEmbedding(Embedding):
     def grow(cls, family: Family, vectors: Array, measures: Measures, rng: np.random.Generator) -> Self:
         """Grow trees on `vectors`, each weighted by the square root of its mass in `measures`."""
         masses = np.bincount(measures.points, measures.weights, len(vectors))
-        forest, (homes, leaves) = _checked(family).grow(vectors, np.sqrt(masses), rng)
-        return cls(forest, Bundle(forest.arrays()), Ledger.of(homes), Ledger.of(leaves))
+        forest, (attachments, leaves) = _checked(family).grow(vectors, np.sqrt(masses), rng)
+        return cls(
+            forest, Bundle(forest.arrays()), AppendOnlyArray.of(attachments), AppendOnlyArray.of(leaves)
+        )
 
     @classmethod
     def load(cls, family: Family, size: int, parts: Parts) -> Self:
         """The embedding of `size` words that gave these `parts`."""
-        (bundle,), homes, leaves = parts["forest"], Ledger(parts["homes"]), Ledger(parts["leaves"])
+        (bundle,), attachments, leaves = (
+            parts["forest"],
+            AppendOnlyArray(parts["homes"]),
+            AppendOnlyArray(parts["leaves"]),
+        )
         forest = _checked(family).forest(bundle)
-        if not Placement(homes.array, leaves.array).fits(forest, size):
+        if not Placement(attachments.array, leaves.array).fits(forest, size):
             raise ValueError("the places of the words do not fit the trees")
-        return cls(forest, bundle, homes, leaves)
+        return cls(forest, bundle, attachments, leaves)
 
     def parts(self) -> Parts:
-        return {"forest": [self._bundle], "homes": self._homes.bundles(), "leaves": self._leaves.bundles()}
+        return {
+            "forest": [self._bundle],
+            "homes": self._attachments.bundles(),
+            "leaves": self._leaves.bundles(),
+        }
 
     def rows(self, measures: Measures) -> SparseRows:
         scratch = kernels.scratch(self._width)
@@ -69,25 +84,35 @@ class VocabularyEmbedding(Embedding):
     def covering(self, extra: Array | None) -> Embedding:
         if extra is None:
             return self
-        return type(self)(self._forest, self._bundle, self._homes, self._leaves, self._forest.place(extra))
+        return type(self)(
+            self._forest, self._bundle, self._attachments, self._leaves, self._forest.place(extra)
+        )
 
     def kept(self) -> Embedding:
         if self._extra is None:
             return self
-        homes, leaves = self._homes.append(self._extra.homes), self._leaves.append(self._extra.leaves)
-        return type(self)(self._forest, self._bundle, homes, leaves)
+        attachments, leaves = (
+            self._attachments.append(self._extra.attachments),
+            self._leaves.append(self._extra.leaves),
+        )
+        return type(self)(self._forest, self._bundle, attachments, leaves)
 
     def pruned(self, rows: Array) -> Embedding:
-        homes, leaves = Ledger.of(self._homes.array[rows]), Ledger.of(self._leaves.array[rows])
-        return type(self)(self._forest, self._bundle, homes, leaves)
+        attachments, leaves = (
+            AppendOnlyArray.of(self._attachments.array[rows]),
+            AppendOnlyArray.of(self._leaves.array[rows]),
+        )
+        return type(self)(self._forest, self._bundle, attachments, leaves)
 
     def restricted(self, stored: Iterable[Measures], vectors: Array | None) -> Embedding:
         assert vectors is not None
-        placement, tree = Placement(self._homes.array, self._leaves.array), self._forest.tree
+        placement, tree = Placement(self._attachments.array, self._leaves.array), self._forest.tree
         masses = sum(np.bincount(part.points, part.weights, len(vectors)) for part in stored)
-        nodes = tree.above(np.bincount(placement.homes.ravel(), minlength=len(tree)) > 0)
+        nodes = tree.above(np.bincount(placement.attachments.ravel(), minlength=len(tree)) > 0)
         forest, numbers = self._forest.restricted(nodes, vectors, np.sqrt(masses), placement)
-        return type(self)(forest, Bundle(forest.arrays()), Ledger.of(numbers[placement.homes]), self._leaves)
+        return type(self)(
+            forest, Bundle(forest.arrays()), AppendOnlyArray.of(numbers[placement.attachments]), self._leaves
+        )
 
 
 def _checked(family: Family) -> ForestFamily:

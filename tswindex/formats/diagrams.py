@@ -7,7 +7,7 @@ import struct
 
 import numpy as np
 
-from ..limits import MAX_CHARACTERS
+from ..base.limits import MAX_CHARACTERS
 from .files import (
     ENCODING,
     FormatError,

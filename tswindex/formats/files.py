@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from ..limits import MAX_CHARACTERS, MAX_LINES
+from ..base.limits import MAX_CHARACTERS, MAX_LINES
 from ..storage import is_index
 
 PathLike = str | os.PathLike[str]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, dropwhile, islice
 from typing import Any
 
-from ..limits import MAX_CHARACTERS
+from ..base.limits import MAX_CHARACTERS
 from ..measures import Measure
 from .files import FormatError, check_size, head_of, numbered_parts, place, suffix, whole_lines
 from .records import Layout, Record

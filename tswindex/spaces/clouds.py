@@ -5,24 +5,24 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..base.jit import jit
+from ..base.l1 import two_sum
 from ..embedding.chain_growth import cloud_chains
 from ..embedding.chains import ChainEmbedding
 from ..embedding.embedding import Embedding
 from ..embedding.hashing import fingerprints
 from ..embedding.points import CloudEmbedding
 from ..errors import ItemError
-from ..jit import inlined, kernel
-from ..manhattan import two_sum
 from ..measures import Array, Measure, Measures
 from ..storage import Parts
-from ..transport.clouds import CloudGround
+from ..transport.metrics.euclidean import EuclideanMetric
 from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
 from .coordinates import LARGEST, check_stored, default_chains, end_to_end, fault, real_array
 from .space import Batch, Space, Support
 
-_GROUND = CloudGround()
+_METRIC = EuclideanMetric()
 
 
 class PointClouds(Space):
@@ -89,8 +89,8 @@ class PointClouds(Space):
     def labels(self, points: Array, support: Support) -> list[Any]:
         return list(map(tuple, points.tolist()))
 
-    def ground(self, support: Support) -> CloudGround:
-        return _GROUND
+    def metric(self, support: Support) -> EuclideanMetric:
+        return _METRIC
 
     def default_trees(self, measures: Measures, support: Support) -> Family:
         axes = measures.points.shape[1]
@@ -152,7 +152,7 @@ def _reason(row: int, point: Array, weight: float) -> str:
     return f"weights[{row}] is {weight}; weights must be finite and >= 0"
 
 
-@kernel
+@jit
 def _first_fault(points: Array, weights: Array) -> int:
     """The first row with a bad coordinate or weight, or −1. On the way, −0 becomes 0."""
     for row in range(len(points)):
@@ -165,7 +165,7 @@ def _first_fault(points: Array, weights: Array) -> int:
     return -1
 
 
-@kernel
+@jit
 def _merge(points: Array, weights: Array, offsets: Array, hashes: Array) -> int:
     """In place and in order, scale weights, merge repeats and drop what has no mass; give the points left."""
     size, start = 0, 0
@@ -194,7 +194,7 @@ def _merge(points: Array, weights: Array, offsets: Array, hashes: Array) -> int:
     return size
 
 
-@inlined
+@jit(inline=True)
 def _scale(weights: Array, start: int, stop: int) -> None:
     """Make weights sum to 1. Those that do but for rounding stay, so that a stored item reads as itself."""
     largest, total = 0.0, 0.0
@@ -207,7 +207,7 @@ def _scale(weights: Array, start: int, stop: int) -> None:
             weights[row] = weights[row] / largest / total
 
 
-@inlined
+@jit(inline=True)
 def _same(points: Array, a: int, b: int) -> bool:
     axis = 0
     while axis < points.shape[1] and points[a, axis] == points[b, axis]:

@@ -11,7 +11,7 @@ from ..embedding.located import LocatedEmbedding
 from ..errors import ItemError
 from ..measures import Array, Measures, offsets_of
 from ..storage import Bundle, Parts
-from ..transport.ground import Ground
+from ..transport.metric import Metric
 from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
@@ -76,10 +76,10 @@ class Histograms(WeightedSpace):
     def vectors(self, support: Support) -> Array:
         return self.points
 
-    def ground(self, support: Support) -> Ground:
-        from ..transport.words import WordGround
+    def metric(self, support: Support) -> Metric:
+        from ..transport.metrics.vocabulary import VocabularyMetric
 
-        return WordGround(self.points, None, self._shared)
+        return VocabularyMetric(self.points, None, self._shared)
 
     def default_trees(self, measures: Measures, support: Support) -> Family:
         axes = self.points.shape[1]

@@ -11,7 +11,7 @@ from ..embedding.embedding import Embedding
 from ..errors import ItemError
 from ..measures import Array, Measures, as_float, offsets_of
 from ..storage import Bundle, Parts
-from ..transport.paths import PathGround
+from ..transport.metrics.tree import TreeMetric
 from ..trees.family import Family
 from ..trees.given import GivenTree
 from ..trees.tree import Tree
@@ -53,7 +53,7 @@ class Phylogeny(WeightedSpace):
         for row, taxon in enumerate(self.taxa):
             if taxon and self._rows.setdefault(taxon, row) != row:
                 raise ValueError(f"two tips of the tree are named {taxon!r}")
-        self._ground = PathGround(Tree(tree.parent, tree.length), tree.nodes)
+        self._metric = TreeMetric(Tree(tree.parent, tree.length), tree.nodes)
         self._bundle = Bundle({"parent": tree.parent, "length": tree.length, "nodes": tree.nodes})
 
     def __repr__(self) -> str:
@@ -121,8 +121,8 @@ class Phylogeny(WeightedSpace):
     def vectors(self, support: Support) -> Array:
         return np.empty((len(self.taxa), 0))
 
-    def ground(self, support: Support) -> PathGround:
-        return self._ground
+    def metric(self, support: Support) -> TreeMetric:
+        return self._metric
 
     def default_trees(self, measures: Measures, support: Support) -> Family:
         return self.tree

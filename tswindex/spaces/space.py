@@ -8,13 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from ..base.threads import in_this_thread, interruptibly
 from ..embedding.embedding import Embedding
 from ..errors import ItemError
 from ..measures import Array, Measures, as_float
 from ..storage import Parts, Spool
-from ..threads import in_this_thread
-from ..transport.ground import Ground
-from ..transport.interrupt import interruptibly
+from ..transport.metric import Metric
 from ..trees.family import Family
 
 
@@ -89,7 +88,7 @@ class Space(ABC):
         """What users call each of the `points` of a measure."""
 
     @abstractmethod
-    def ground(self, support: Support) -> Ground:
+    def metric(self, support: Support) -> Metric:
         """The ground distance. It is asked for at each search, so it must be cheap to make."""
 
     @abstractmethod
@@ -147,13 +146,13 @@ class Space(ABC):
         """The exact distance W_p(a, b) = (min over plans of Σ mass · distance^p)^(1/p), for p = `order`."""
         first, second, support = self._pair(a, b)
         costs = len(first.weights) * len(second.weights)
-        return float(interruptibly(costs, self.ground(support).distance, first, second, checked_order(order)))
+        return float(interruptibly(costs, self.metric(support).distance, first, second, checked_order(order)))
 
     def explain(self, a: Any, b: Any, *, order: float = 1) -> list[Move]:
         """An optimal plan from `a` to `b`, the costliest move first. The diagonal is called None."""
         first, second, support = self._pair(a, b)
         pairs = len(first.weights) * len(second.weights)
-        plan = interruptibly(pairs, self.ground(support).plan, first, second, checked_order(order))
+        plan = interruptibly(pairs, self.metric(support).plan, first, second, checked_order(order))
         sources, targets = ([*self.labels(side.points, support), None] for side in (first, second))
         costs = plan.masses * plan.lengths**order
         return [

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..base.jit import jit
+from ..base.l1 import two_sum
+from ..base.sorting import sort
 from ..embedding.embedding import Embedding
 from ..embedding.vocabulary import VocabularyEmbedding
-from ..jit import kernel
-from ..manhattan import two_sum
 from ..measures import Array, Measures
-from ..sorting import sort
 from ..storage import Parts
 from ..trees.family import Family
 from ..trees.height import HeightTrees
@@ -76,7 +76,7 @@ def tally(rows: Array, masses: Array, offsets: Array) -> tuple[Measures, list[in
     return Measures(points, weights, np.unique(bounds)), np.flatnonzero(np.diff(bounds) == 0).tolist()
 
 
-@kernel
+@jit
 def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Array, bool]:
     points, weights = np.empty(len(rows), np.int32), np.empty(len(rows))
     keys, bounds = np.empty(len(rows), np.int64), np.zeros(len(offsets), np.int64)
@@ -106,7 +106,7 @@ def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Ar
     return points[:size], weights[:size], bounds, empty
 
 
-@kernel
+@jit
 def _ascending(rows: Array, offsets: Array, size: int) -> bool:
     sound = True
     for item in range(len(offsets) - 1):

@@ -1,13 +1,13 @@
 """Named arrays and a manifest, to and from disk."""
 
+from .append_only import AppendOnlyArray
 from .bundle import Bundle, Parts
 from .folder import check_target, is_index, load, locked, remove, save, shard_folders, spill, writing
-from .ledger import Ledger
 from .spool import Spool
 
 __all__ = [
+    "AppendOnlyArray",
     "Bundle",
-    "Ledger",
     "Parts",
     "Spool",
     "check_target",

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import inlined, kernel
+from ..base.jit import jit
+from ..base.simd import fma, load, splat, store
 from ..measures import Array
-from ..simd import fma, load, splat, store
 
 MAX_ORDER = 32
 """Up to this order, float64 holds the cost of every distance above 2⁻⁶⁰ of the largest."""
@@ -27,23 +27,23 @@ def check_order(order: float) -> None:
         raise ValueError(f"order is {order:g}; the limit is {MAX_ORDER}, except for diagrams")
 
 
-@inlined
+@jit(inline=True)
 def power(value: float, order: float) -> float:
     return value if order == 1 else value * value if order == 2 else value**order
 
 
-@inlined
+@jit(inline=True)
 def root(value: float, order: float) -> float:
     return value if order == 1 else np.sqrt(value) if order == 2 else value ** (1 / order)
 
 
-@inlined
+@jit(inline=True)
 def cost_limit(limit: float, unit: float, order: float) -> float:
     """A cost above which the distance is above `limit`, in spite of underflow."""
     return max(power(max(limit, LEAST_DISTANCE) / unit, order), LEAST_COST)
 
 
-@kernel
+@jit
 def cost_matrix(x: Array, y: Array, order: float) -> tuple[Array, float]:
     """cost[i, j] = (‖x_i − y_j‖₂ / unit) ** order, and the unit, so that W = unit · optimum ** (1 / order).
 
@@ -65,7 +65,7 @@ def cost_matrix(x: Array, y: Array, order: float) -> tuple[Array, float]:
     return cost.reshape((len(x), len(y))), unit
 
 
-@inlined
+@jit(inline=True)
 def _squared_distances(x: Array, y: Array) -> Array:
     """‖x_i − y_j‖², flat. The last panel runs over into later rows, so it is written first."""
     n, (m, d) = len(x), y.shape
@@ -84,7 +84,7 @@ def _squared_distances(x: Array, y: Array) -> Array:
     return squares[: n * m]
 
 
-@inlined
+@jit(inline=True)
 def _tile(x: Array, row: int, panels: Array, panel: int, squares: Array, m: int) -> None:
     """Four rows against one panel, summed in registers."""
     n, d = x.shape
@@ -102,7 +102,7 @@ def _tile(x: Array, row: int, panels: Array, panel: int, squares: Array, m: int)
         store(squares, i * m + panel * _PANEL + 8, sums[1])
 
 
-@inlined
+@jit(inline=True)
 def _add_squares(sums: Any, left: Any, right: Any, coordinate: float) -> Any:
     left, right = left - splat(coordinate), right - splat(coordinate)
     return fma(left, left, sums[0]), fma(right, right, sums[1])

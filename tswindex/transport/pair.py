@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base.threads import interruptibly
 from ..measures import Array
 from .costs import LEAST_COST, LEAST_DISTANCE, check_order, cost_limit, cost_matrix
-from .ground import Plan
-from .interrupt import interruptibly
+from .metric import Plan
 from .solver import Moves, check_size, solve_with_plan
 
 Lengths = Callable[[Any, Any], Array]

@@ -8,12 +8,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..jit import kernel
+from ..base.jit import jit
+from ..base.simd import fma, load, maximum, splat, total
+from ..base.sorting import descending
 from ..measures import Array, Measures
-from ..simd import fma, load, maximum, splat, total
-from ..sorting import descending
 from .costs import LEAST_DISTANCE
-from .ground import Pool
+from .metric import Pool
 
 _BLOCKS = 8
 
@@ -49,7 +49,7 @@ def _frames(dimension: int) -> Array:
     return turned
 
 
-@kernel
+@jit
 def _average_blocks(
     points: Array, weights: Array, offsets: Array, directions: Array, means: Array, errors: Array
 ) -> None:
@@ -74,7 +74,7 @@ def _average_blocks(
         errors[item] = largest * _ROUNDING * points.shape[1] + LEAST_DISTANCE
 
 
-@kernel
+@jit
 def _scan_frames(
     query: Array, error: float, means: Array, errors: Array, allowed: Array, dimension: int, order: float,
     limit: float,

@@ -7,10 +7,10 @@ they are, u_i = min_j (C_ij − v_j) and then v_j = min_i (C_ij − u_i) are fea
 
 import numpy as np
 
-from .. import simd
-from ..jit import borrowing, inlined, kernel
+from ..base import simd
+from ..base.jit import jit
+from ..base.simd import fma, load, maximum, minimum, splat, store
 from ..measures import Array
-from ..simd import fma, load, maximum, minimum, splat, store
 from .costs import root
 from .sinkhorn import LANES, LINES, sinkhorn
 
@@ -27,7 +27,7 @@ _ROUNDS, _STEPS, _COOLING = 6, 4, 0.65
 """Each round makes some of Sinkhorn's steps and a bound, then lowers the blur by this factor."""
 
 
-@kernel
+@jit
 def aligned(rows: int, columns: int) -> Array:
     """A float32 matrix whose rows, padded to whole vectors, each start a cache line."""
     width = (columns + LANES - 1) & -LANES
@@ -36,14 +36,14 @@ def aligned(rows: int, columns: int) -> Array:
     return flat[start : start + rows * width].reshape((rows, width))
 
 
-@inlined
+@jit(inline=True)
 def scratch(n: int, m: int) -> tuple[Array, Array]:
     """The space in which `screen` works on up to `n` points against `m`."""
     cost, spare = aligned(n, m), aligned(1, (n + LINES) * ((m + LANES - 1) & -LANES))
     return cost, spare[0]
 
 
-@borrowing
+@jit(allocates=False)
 def screen(
     x: Array, n: int, y: Array, norm: float, order: float, blur: float, cost: Array, spare: Array
 ) -> float:
@@ -65,7 +65,7 @@ def screen(
     return root(max(best - ROUNDING, 0.0), order) * (1 - ROUNDING * len(y))
 
 
-@inlined
+@jit(inline=True)
 def _fill_costs(x: Array, n: int, y: Array, norm: float, order: float, cost: Array) -> None:
     width, zero = y.shape[1], splat(np.float32(0))
     for i in range(n):
@@ -88,7 +88,7 @@ def _fill_costs(x: Array, n: int, y: Array, norm: float, order: float, cost: Arr
             store(cost, i * width + j, minimum(paid, load(y, TOLL * width + j) + splat(x[TOLL, i])))
 
 
-@borrowing
+@jit(allocates=False)
 def _prove(x: Array, n: int, y: Array, cost: Array) -> float:
     """Make the duals feasible, and give their value less what rounding may have added."""
     width, value = y.shape[1], 0.0

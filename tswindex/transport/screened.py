@@ -4,9 +4,9 @@ from abc import abstractmethod
 
 import numpy as np
 
-from .. import topk
+from ..base import topk
 from ..measures import Array
-from .ground import Pool, Probe
+from .metric import Pool, Probe
 
 _SCANNED, _SCREENED, _STOPPED, _SOLVED = range(4)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import simd
-from ..jit import borrowing, inlined
+from ..base import simd
+from ..base.jit import jit
+from ..base.simd import fma, load, minimum, splat, store
 from ..measures import Array
-from ..simd import fma, load, minimum, splat, store
 
 LANES = 16
 
@@ -36,12 +36,12 @@ LINES = 5
 """`dual` takes scratch space for this many rows, and a matrix."""
 
 
-@inlined
+@jit(inline=True)
 def _all(value: float) -> Any:
     return splat(np.float32(value))
 
 
-@inlined
+@jit(inline=True)
 def lowered(total: float, size: float) -> float:
     """`total`, less what float32 can add to terms whose magnitudes sum to `size`, and less the cost of the
     mass that the solver takes for rounding.
@@ -49,7 +49,7 @@ def lowered(total: float, size: float) -> float:
     return max(total - size * 2.0**-20 - DUST, 0.0)
 
 
-@borrowing
+@jit(allocates=False)
 def dual(
     cost: Array, order: float, a: Array, b: Array, cap: float, iterate: bool, u: Array, v: Array, work: Array
 ) -> tuple[float, int]:
@@ -75,7 +75,7 @@ def dual(
     return best, 1
 
 
-@borrowing
+@jit(allocates=False)
 def _ascend(cost: Array, a: Array, b: Array, ceiling: Array, u: Array, v: Array, spare: Array) -> float:
     """Set v_j = min_i (C_ij − u_i), then u_i = min(ceiling_i, min_j (C_ij − v_j)), and give a·u + b·v."""
     width, total, size = len(u), 0.0, 0.0
@@ -100,21 +100,21 @@ def _ascend(cost: Array, a: Array, b: Array, ceiling: Array, u: Array, v: Array,
     return lowered(total, size)
 
 
-@inlined
+@jit(inline=True)
 def _exp2(power: Any) -> Any:
     """Roughly 2^power, between 2⁻⁴⁰ and 2⁴⁰."""
     bits = simd.convert(minimum(simd.maximum(power, _all(-40)), _all(40)) * _all(2**23), np.int32)
     return simd.reinterpret(bits + splat(np.int32(_ONE)), np.float32)
 
 
-@inlined
+@jit(inline=True)
 def _log2(value: Any) -> Any:
     """The inverse of `_exp2`."""
     bits = simd.reinterpret(value, np.int32) - splat(np.int32(_ONE))
     return simd.convert(bits, np.float32) * _all(2.0**-23)
 
 
-@borrowing
+@jit(allocates=False)
 def sinkhorn(
     cost: Array, a: Array, b: Array, u: Array, v: Array, blur: float, rounds: int, spare: Array
 ) -> None:
@@ -153,7 +153,7 @@ def sinkhorn(
         u[i] += blur * shift[i]
 
 
-@inlined
+@jit(inline=True)
 def _factor(b: Array, j: int, sums: Any) -> Any:
     """What scales row j to its mass."""
     return _all(np.float32(b[j] if j < len(b) else 0.0) / simd.total(sums))

@@ -5,7 +5,7 @@ Box 1 holds all the points, and box b is cut at its middle point into boxes 2b a
 
 import numpy as np
 
-from ..jit import inlined, kernel
+from ..base.jit import jit
 from ..measures import Array
 from .dendrogram import leader, line_up
 
@@ -52,7 +52,7 @@ def _over_boxes(bound: np.ufunc, values: Array, starts: Array) -> Array:
     return np.concatenate([levels[-1], *levels[::-1]])
 
 
-@inlined
+@jit(inline=True)
 def _to_box(points: Array, point: int, lows: Array, highs: Array, box: int) -> float:
     total = 0.0
     for axis in range(points.shape[1]):
@@ -61,7 +61,7 @@ def _to_box(points: Array, point: int, lows: Array, highs: Array, box: int) -> f
     return total
 
 
-@kernel
+@jit
 def _shortest_exits(
     points: Array, starts: Array, lows: Array, highs: Array, clusters: Array, owners: Array, floors: Array
 ) -> tuple[Array, Array]:
@@ -94,7 +94,7 @@ def _shortest_exits(
     return exits, costs
 
 
-@kernel
+@jit
 def _join(clusters: Array, exits: Array, costs: Array, pairs: Array, lengths: Array, joined: int) -> int:
     """Append the exits that close no cycle to `pairs[:joined]`, merge their clusters, and count again."""
     for own in range(len(clusters)):

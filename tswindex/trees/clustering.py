@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import inlined, kernel, summing
+from ..base.jit import jit
 from ..measures import Array
 
 MAX_FITTED = 1 << 16
@@ -67,16 +67,22 @@ def grow_tree(points: Array, weights: Array, luck: Array, origin: Array, rule: R
     return Nodes(*(array[:, :count].copy() if array.ndim > 1 else array[:count] for array in nodes))
 
 
-@kernel
+@jit
 def average_clusters(
-    points: Array, weights: Array, homes: Array, parent: Array, origin: Array, codes: Array, scales: Array
+    points: Array,
+    weights: Array,
+    attachments: Array,
+    parent: Array,
+    origin: Array,
+    codes: Array,
+    scales: Array,
 ) -> None:
     """Write the `codes` and `scales` of the means below the nodes of one tree, each after its `parent`."""
     centres, masses, offset = np.zeros(codes.shape), np.zeros(len(codes)), np.empty(len(origin), np.float32)
     for point in range(len(points)):
-        masses[homes[point]] += weights[point]
+        masses[attachments[point]] += weights[point]
         for axis in range(len(origin)):
-            centres[homes[point], axis] += weights[point] * (points[point, axis] - origin[axis])
+            centres[attachments[point], axis] += weights[point] * (points[point, axis] - origin[axis])
     for node in range(len(codes) - 1, 0, -1):
         masses[parent[node]] += masses[node]
         for axis in range(len(origin)):
@@ -95,7 +101,7 @@ def average_clusters(
             centre[axis] = above[axis] + scales[node] * codes[node, axis]
 
 
-@kernel
+@jit
 def _grow(
     points: Array, weights: Array, priority: Array, members: Array, origin: Array, rule: Rule, draws: Array,
     nodes: Nodes, spans: Array, labels: Array, local: Array, centres: Array,
@@ -158,7 +164,7 @@ def _grow(
     return count
 
 
-@inlined
+@jit(inline=True)
 def _locate(nodes: Nodes, node: int, origin: Array, centre: Array) -> None:
     for axis in range(len(origin)):
         centre[axis] = origin[axis]
@@ -169,7 +175,7 @@ def _locate(nodes: Nodes, node: int, origin: Array, centre: Array) -> None:
         node = nodes.parent[node]
 
 
-@summing
+@jit(reassociate=True)
 def _squared_gap(points: Array, point: int, centre: Array) -> float:
     total = 0.0
     for axis in range(len(centre)):
@@ -177,13 +183,13 @@ def _squared_gap(points: Array, point: int, centre: Array) -> float:
     return total
 
 
-@inlined
+@jit(inline=True)
 def _localise(points: Array, point: int, centre: Array, unit: float, local: Array, row: int) -> None:
     for axis in range(len(centre)):
         local[np.uint64(row), axis] = (points[np.uint64(point), axis] - centre[axis]) * (1 / unit)
 
 
-@summing
+@jit(reassociate=True)
 def _squared(local: Array, i: int, centres: Array, j: int) -> np.float32:
     total = np.float32(0)
     for axis in range(local.shape[1]):
@@ -192,7 +198,7 @@ def _squared(local: Array, i: int, centres: Array, j: int) -> np.float32:
     return total
 
 
-@summing
+@jit(reassociate=True)
 def _nearest(local: Array, i: int, centres: Array, k: int) -> int:
     """The first of the `k` centres nearest to a point. Four sums at a time keep the processor busy."""
     best, found, point = np.float32(np.inf), 0, np.uint64(i)
@@ -216,7 +222,7 @@ def _nearest(local: Array, i: int, centres: Array, k: int) -> int:
     return found
 
 
-@kernel
+@jit
 def _seed(
     local: Array, size: int, mass: Array, k: int, farthest: bool, draws: Array, node: int,
     seeds: Array, labels: Array, gaps: Array,
@@ -252,7 +258,7 @@ def _seed(
     return k
 
 
-@kernel
+@jit
 def _average(
     local: Array, size: int, mass: Array, labels: Array, k: int, centres: Array, totals: Array
 ) -> None:
@@ -268,7 +274,7 @@ def _average(
             centres[label, axis] += share * local[i, axis]
 
 
-@kernel
+@jit
 def _quantise(vector: Array, code: Array) -> float:
     """Round `vector` to a scale times the `code`, and give the scale."""
     largest = 1e-30

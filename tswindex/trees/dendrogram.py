@@ -7,7 +7,7 @@ they are. So the length of the path between two leaves is u.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..jit import inlined, kernel
+from ..base.jit import jit
 from ..measures import Array
 from .tree import Tree, top_down
 
@@ -125,7 +125,7 @@ def tree_from_line(order: Array, gaps: Array) -> Tree:
     return Tree(parent, (heights[parent] - heights) / 2)
 
 
-@inlined
+@jit(inline=True)
 def leader(leaders: Array, point: int) -> int:
     """The point that stands for the set of `point`, in a union-find forest."""
     while leaders[point] != point:
@@ -134,7 +134,7 @@ def leader(leaders: Array, point: int) -> int:
     return point
 
 
-@kernel
+@jit
 def _kruskal(size: int, pairs: Array, lengths: Array, ascending: Array) -> tuple[Array, Array]:
     """Each cluster is a linked list that starts at its leader; a merge joins two lists end to end."""
     leaders, last, following = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
@@ -156,7 +156,7 @@ def _kruskal(size: int, pairs: Array, lengths: Array, ascending: Array) -> tuple
     return order, gaps
 
 
-@kernel
+@jit
 def _nest(order: Array, gaps: Array) -> tuple[Array, Array]:
     """The parent and u of each node. The stack holds the nodes that may yet get children, highest first."""
     size = len(order)

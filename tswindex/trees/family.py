@@ -14,7 +14,7 @@ from .tree import Tree
 class Placement(NamedTuple):
     """Where N points sit in n trees."""
 
-    homes: Array
+    attachments: Array
     """(N, n) int32: the node of each tree that a point hangs from."""
     leaves: Array
     """(N,) float64: the mean over the trees of the length of a point's own edge; 0 if it sits on its node."""
@@ -22,9 +22,9 @@ class Placement(NamedTuple):
     def fits(self, forest: "Forest", size: int) -> bool:
         """Whether these arrays, which may come from a file, place `size` points in `forest`."""
         return bool(
-            (self.homes.dtype, self.homes.shape) == (np.int32, (size, forest.count))
+            (self.attachments.dtype, self.attachments.shape) == (np.int32, (size, forest.count))
             and (self.leaves.dtype, self.leaves.shape) == (np.float64, (size,))
-            and self.homes.view(np.uint32).max(initial=0) < len(forest.tree)
+            and self.attachments.view(np.uint32).max(initial=0) < len(forest.tree)
             and (np.isfinite(self.leaves) & (self.leaves >= 0)).all()
         )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..lazy import lazy
+from ..base.lazy import lazy
 from ..measures import Array
 from .boruvka import link_by_boxes
 from .dendrogram import tree_from_line
@@ -52,15 +52,17 @@ class LinkageForest(Forest):
         """Hang each point from the nearest one that the tree was grown on, by the distance between them."""
         points = checked_points(points, self.points.shape[1])
         _check_size(points)
-        homes = self._nearest(points)
-        return Placement(homes.astype(np.int32)[:, None], np.linalg.norm(points - self.points[homes], axis=1))
+        attachments = self._nearest(points)
+        return Placement(
+            attachments.astype(np.int32)[:, None], np.linalg.norm(points - self.points[attachments], axis=1)
+        )
 
     def restricted(
         self, nodes: Array, points: Array, weights: Array, placement: Placement
     ) -> tuple[Forest, Array]:
         """Each leaf takes the nearest of the points that hang from it, which is its own if that remains."""
         nearest_first = placement.leaves.argsort(kind="stable")
-        leaves, firsts = np.unique(placement.homes[nearest_first, 0], return_index=True)
+        leaves, firsts = np.unique(placement.attachments[nearest_first, 0], return_index=True)
         tree, numbers = self.tree.induced(np.append(leaves, np.setdiff1d(nodes, leaves)))
         kept = points[nearest_first[firsts]]
         return LinkageForest({"parent": tree.parent, "length": tree.length, "points": kept}), numbers
@@ -92,11 +94,11 @@ class SingleLinkage(ForestFamily):
                 "fit on a smaller sample or choose other trees"
             )
         _check_size(points)
-        distinct, homes = np.unique(np.asarray(points, np.float64), axis=0, return_inverse=True)
+        distinct, attachments = np.unique(np.asarray(points, np.float64), axis=0, return_inverse=True)
         order, squared_gaps = link(np.ascontiguousarray(distinct))
         tree = tree_from_line(order, np.sqrt(squared_gaps))
         forest = LinkageForest({"parent": tree.parent, "length": tree.length, "points": distinct})
-        return forest, Placement(homes.astype(np.int32).reshape(size, 1), np.zeros(size))
+        return forest, Placement(attachments.astype(np.int32).reshape(size, 1), np.zeros(size))
 
 
 def _check_size(points: Array) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..jit import inlined, kernel
+from ..base.jit import jit
 from ..measures import Array
 from .family import Forest, ForestFamily, Placement, checked_points, rounded_up
 from .tree import Tree
@@ -106,14 +106,14 @@ class PartitionTrees(ForestFamily):
 
         roots = np.full(self.slices, -1)
         parents, codes, lengths = [roots], [np.zeros_like(roots)], [np.zeros(self.slices)]
-        homes, size = np.tile(np.arange(self.slices), len(points)), self.slices
+        attachments, size = np.tile(np.arange(self.slices), len(points)), self.slices
         for level in range(1, self.depth + 1):
             halves = _halves(points, corners, side, level, salts)
             if axes <= _FEW_AXES:
-                parent, code, child = _all_children(homes, halves, 2**axes)
+                parent, code, child = _all_children(attachments, halves, 2**axes)
             else:
-                parent, code, child = _occupied_children(homes, halves)
-            homes, size = size + child, size + len(parent)
+                parent, code, child = _occupied_children(attachments, halves)
+            attachments, size = size + child, size + len(parent)
             parents.append(parent)
             codes.append(code)
             lengths.append(np.full(len(parent), np.sqrt(axes) * side / 2 ** (level + 1)))
@@ -140,25 +140,25 @@ def _bounding_cube(points: Array) -> tuple[Array, float]:
     return low, float(rounded_up((points - low).max(), 7)) or 1.0
 
 
-def _all_children(homes: Array, halves: Array, fan: int) -> tuple[Array, Array, Array]:
+def _all_children(attachments: Array, halves: Array, fan: int) -> tuple[Array, Array, Array]:
     """The parent and code of all `fan` children of each occupied cell, and which child each point is in."""
-    occupied = np.bincount(homes) > 0
+    occupied = np.bincount(attachments) > 0
     parents = np.flatnonzero(occupied)
     return (
         parents.repeat(fan),
         np.tile(np.arange(fan), len(parents)),
-        (occupied.cumsum() - 1)[homes] * fan + halves,
+        (occupied.cumsum() - 1)[attachments] * fan + halves,
     )
 
 
-def _occupied_children(homes: Array, halves: Array) -> tuple[Array, Array, Array]:
+def _occupied_children(attachments: Array, halves: Array) -> tuple[Array, Array, Array]:
     """The parent and code of each child that holds a point, and which child each point is in."""
     codes, ranks = np.unique(halves, return_inverse=True)
-    pairs, child = np.unique(homes * len(codes) + ranks, return_inverse=True)
+    pairs, child = np.unique(attachments * len(codes) + ranks, return_inverse=True)
     return pairs // len(codes), codes[pairs % len(codes)], child
 
 
-@inlined
+@jit(inline=True)
 def _locate(points: Array, point: int, corners: Array, tree: int, side: float, cell: Array) -> float:
     """Write the nearest cell of depth `MAX_DEPTH` to `cell`, and return the distance to the cube."""
     outside, scale = 0.0, 2.0**MAX_DEPTH / side
@@ -171,7 +171,7 @@ def _locate(points: Array, point: int, corners: Array, tree: int, side: float, c
     return outside
 
 
-@inlined
+@jit(inline=True)
 def _code(cell: Array, level: int, salts: Array) -> int:
     code = 0
     for axis in range(len(cell)):
@@ -179,7 +179,7 @@ def _code(cell: Array, level: int, salts: Array) -> int:
     return code
 
 
-@kernel
+@jit
 def _halves(points: Array, corners: Array, side: float, level: int, salts: Array) -> Array:
     """The code at `level` for each point and tree, flat."""
     count, cell = len(corners), np.empty(len(salts), np.int64)
@@ -191,7 +191,7 @@ def _halves(points: Array, corners: Array, side: float, level: int, salts: Array
     return codes
 
 
-@inlined
+@jit(inline=True)
 def _find(codes: Array, start: int, stop: int, code: int) -> int:
     """Where `code` is in the sorted `codes[start:stop]`, or −1."""
     if 0 <= code < stop - start and codes[start + code] == code:
@@ -204,12 +204,12 @@ def _find(codes: Array, start: int, stop: int, code: int) -> int:
     return -1
 
 
-@kernel
+@jit
 def _descend(
     points: Array, corners: Array, side: float, depth: int, salts: Array, children: Array, codes: Array
 ) -> tuple[Array, Array]:
     count, cell = len(corners), np.empty(len(salts), np.int64)
-    homes, leaves = np.empty((len(points), count), np.int32), np.zeros(len(points))
+    attachments, leaves = np.empty((len(points), count), np.int32), np.zeros(len(points))
     for point in range(len(points)):
         for tree in range(count):
             outside = _locate(points, point, corners, tree, side, cell)
@@ -219,6 +219,6 @@ def _descend(
                 if child < 0:
                     break
                 node, rest = child, rest / 2
-            homes[point, tree] = node
+            attachments[point, tree] = node
             leaves[point] += (outside + rest) / count
-    return homes, leaves
+    return attachments, leaves

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..jit import kernel, summing
+from ..base.jit import jit
+from ..base.threads import in_this_thread
 from ..measures import Array
-from ..threads import in_this_thread
 from .dendrogram import line_up
 
 _BLOCK = 256
@@ -66,7 +66,7 @@ def link_by_products(points: Array) -> tuple[Array, Array]:
     return order, gaps
 
 
-@summing
+@jit(reassociate=True)
 def _squared(a: Array, i: int, b: Array, j: int) -> float:
     total = 0.0
     for axis in range(a.shape[1]):
@@ -74,7 +74,7 @@ def _squared(a: Array, i: int, b: Array, j: int) -> float:
     return total
 
 
-@kernel
+@jit
 def _nearest(queries: Array, points: Array, bounds: Array, found: Array, scale: float) -> Array:
     for query in range(len(queries)):
         best = _squared(queries, query, points, found[query])
@@ -86,7 +86,7 @@ def _nearest(queries: Array, points: Array, bounds: Array, found: Array, scale: 
     return found
 
 
-@kernel
+@jit
 def _shortcuts(
     points: Array, bounds: Array, seeds: Array, order: Array, gaps: Array, scale: float
 ) -> tuple[Array, Array]:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from ..base.jit import jit
+from ..base.lazy import lazy
+from ..base.threads import parallel_map
 from ..errors import StorageError
-from ..jit import kernel, summing
-from ..lazy import lazy
 from ..measures import Array
-from ..threads import spread
 from .clustering import Nodes, Rule, average_clusters, grow_tree
 from .family import Forest, Placement, check_axes
 from .tree import Tree
@@ -69,15 +69,15 @@ class ClusterForest(Forest):
     def place(self, points: Array) -> Placement:
         origin, routes = self._routes
         check_axes(points, len(origin))
-        homes, leaves = np.empty((len(points), self.count), np.int32), np.zeros(len(points))
+        attachments, leaves = np.empty((len(points), self.count), np.int32), np.zeros(len(points))
 
         def place_block(start: int) -> None:
             block = slice(start, start + _BLOCK)
             relative = np.subtract(points[block], origin, order="C")
-            _descend(relative, routes, "lenient" in self._arrays, homes[block], leaves[block])
+            _descend(relative, routes, "lenient" in self._arrays, attachments[block], leaves[block])
 
-        list(spread(place_block, range(0, len(points), _BLOCK), 1 if len(points) <= _BLOCK else None))
-        return Placement(homes, leaves)
+        list(parallel_map(place_block, range(0, len(points), _BLOCK), 1 if len(points) <= _BLOCK else None))
+        return Placement(attachments, leaves)
 
     def restricted(
         self, nodes: Array, points: Array, weights: Array, placement: Placement
@@ -89,16 +89,16 @@ class ClusterForest(Forest):
         points, weights, origin = _centred(points, weights)
         codes, scales = np.zeros((len(nodes), len(origin)), np.int8), np.zeros(len(nodes))
         starts = np.append(np.flatnonzero(tree.parent < 0), len(nodes))
-        homes = numbers[placement.homes.T] - starts[:-1, None]
-        if not ((homes >= 0) & (homes < np.diff(starts)[:, None])).all():
+        attachments = numbers[placement.attachments.T] - starts[:-1, None]
+        if not ((attachments >= 0) & (attachments < np.diff(starts)[:, None])).all():
             raise StorageError("the saved index is damaged: a point is not in each of its trees")
 
         def recentre(number: int) -> None:
             own = slice(starts[number], starts[number + 1])
             parent = (tree.parent[own] - own.start).clip(0, np.arange(own.stop - own.start))
-            average_clusters(points, weights, homes[number], parent, origin, codes[own], scales[own])
+            average_clusters(points, weights, attachments[number], parent, origin, codes[own], scales[own])
 
-        list(spread(recentre, range(self.count)))
+        list(parallel_map(recentre, range(self.count)))
         arrays |= {name: self._arrays[name] for name in {"lenient"} & self._arrays.keys()}
         arrays |= {"parent": tree.parent, "length": tree.length, "origin": origin}
         return ClusterForest(arrays | {"codes": codes, "scales": scales}), numbers
@@ -120,7 +120,7 @@ def grow_forest(
         nodes = grow_tree(points, weights, luck, origin, rule, draws)
         return {"parent": nodes.parent, "codes": nodes.codes[0], "scales": nodes.scales[0], **measure(nodes)}
 
-    trees, size = list(spread(grow_one, rng.spawn(slices))), 0
+    trees, size = list(parallel_map(grow_one, rng.spawn(slices))), 0
     for tree in trees:
         tree["parent"][1:] += size
         size += len(tree["parent"])
@@ -136,7 +136,7 @@ def _centred(points: Array, weights: Array) -> tuple[Array, Array, Array]:
     return points, weights, np.einsum("i,ij->j", weights / weights.sum(), points)
 
 
-@summing
+@jit(reassociate=True)
 def _product(vector: Array, codes: Array, node: int) -> np.float32:
     total = np.float32(0)
     for axis in range(len(vector)):
@@ -144,7 +144,7 @@ def _product(vector: Array, codes: Array, node: int) -> np.float32:
     return total
 
 
-@summing
+@jit(reassociate=True)
 def _subtract(residual: Array, scale: float, codes: Array, node: int) -> float:
     """Take `scale` · `codes[node]` from `residual`, and give its squared length."""
     total = 0.0
@@ -154,8 +154,8 @@ def _subtract(residual: Array, scale: float, codes: Array, node: int) -> float:
     return total
 
 
-@kernel
-def _descend(points: Array, routes: Routes, lenient: bool, homes: Array, leaves: Array) -> None:
+@jit
+def _descend(points: Array, routes: Routes, lenient: bool, attachments: Array, leaves: Array) -> None:
     """Place `points`, which are relative to the origin."""
     (roots, starts, children, codes, keys, table), axes = routes, points.shape[1]
     residual, direction = np.empty(axes), np.empty(axes, np.float32)
@@ -185,5 +185,5 @@ def _descend(points: Array, routes: Routes, lenient: bool, homes: Array, leaves:
                 elif not lenient:
                     break
                 node = nearest
-            homes[point, tree] = home
+            attachments[point, tree] = home
             leaves[point] += max(table[home, _HEIGHT], np.sqrt(home_gap) - table[home, _SLACK]) / len(roots)

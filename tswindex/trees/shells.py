@@ -53,12 +53,12 @@ class ShellForest(Forest):
     def place(self, points: Array) -> Placement:
         check_axes(points, len(self._centre))
         numbers = self._cuts.searchsorted(_distances(points, self._centre))
-        homes, leaves = np.empty((len(points), self.count), np.int32), np.empty(len(points))
+        attachments, leaves = np.empty((len(points), self.count), np.int32), np.empty(len(points))
         for number in np.unique(numbers):
             own = numbers == number
             found, leaves[own] = self._shells[number].place(points[own])
-            homes[own] = found + self._starts[number]
-        return Placement(homes, leaves)
+            attachments[own] = found + self._starts[number]
+        return Placement(attachments, leaves)
 
     def restricted(
         self, nodes: Array, points: Array, weights: Array, placement: Placement
@@ -66,13 +66,19 @@ class ShellForest(Forest):
         shells: list[Forest] = []
         centre, numbers = _centre(points), [np.arange(self.count)]
         for shell, (start, stop) in zip(self._shells, pairwise(self._starts), strict=True):
-            own = (placement.homes[:, 0] >= start) & (placement.homes[:, 0] < stop)
+            own = (placement.attachments[:, 0] >= start) & (placement.attachments[:, 0] < stop)
             roots = np.flatnonzero(shell.tree.parent < 0)
             kept = np.union1d(roots, nodes[(nodes >= start) & (nodes < stop)] - start)
-            sample = points[own], weights[own], Placement(placement.homes[own] - start, placement.leaves[own])
+            sample = (
+                points[own],
+                weights[own],
+                Placement(placement.attachments[own] - start, placement.leaves[own]),
+            )
             if not own.any():
                 sample = centre[None], np.ones(1), shell.place(centre[None])
-                kept = np.union1d(kept, shell.tree.above(np.isin(np.arange(stop - start), sample[2].homes)))
+                kept = np.union1d(
+                    kept, shell.tree.above(np.isin(np.arange(stop - start), sample[2].attachments))
+                )
             forest, renumbered = shell.restricted(kept, *sample)
             numbers.append(renumbered + self.count + sum(len(earlier.tree) for earlier in shells))
             shells.append(forest)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..jit import inlined, kernel
+from ..base.jit import jit
 from ..measures import Array, as_float
 
 
@@ -65,7 +65,7 @@ class Tree:
         return float(self.length @ np.abs(_subtree_masses(self.parent, surplus)))
 
 
-@inlined
+@jit(inline=True)
 def climb(parent: Array, node: int, seen: Array, trail: Array, size: int) -> int:
     """Append to `trail[:size]` the path from `node` up to the first `seen`, top first; give the new size.
 
@@ -82,7 +82,7 @@ def climb(parent: Array, node: int, seen: Array, trail: Array, size: int) -> int
     return size
 
 
-@kernel
+@jit
 def top_down(parent: Array) -> Array:
     """All nodes, each after its parent."""
     seen, trail, size = np.zeros(len(parent), np.bool_), np.empty(len(parent), np.int32), 0
@@ -91,7 +91,7 @@ def top_down(parent: Array) -> Array:
     return trail
 
 
-@kernel
+@jit
 def _subtree_masses(parent: Array, masses: Array) -> Array:
     for node in top_down(parent)[::-1]:
         if parent[node] >= 0:

@@ -1,5 +1,1 @@
 """Weighted point clouds."""
-
-from .ground import CloudGround
-
-__all__ = ["CloudGround"]

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from ...measures import Array, Measures
-from ..ground import Pool, Probe
-from ..words import WordGround
+from ..metric import Pool, Probe
+from ..metrics.vocabulary import VocabularyMetric
 
 
 def summarise(measures: Measures) -> dict[str, Any]:
-    """The pool as words, what `WordGround` derives from those, and a place for their codes."""
+    """The pool as words, what `VocabularyMetric` derives from those, and a place for their codes."""
     words = _as_words(measures, 0)
-    return {"words": words, "summary": WordGround(measures.points).summarise(words), "shared": {}}
+    return {"words": words, "summary": VocabularyMetric(measures.points).summarise(words), "shared": {}}
 
 
 def _as_words(measures: Measures, first: int) -> Measures:
@@ -40,14 +40,14 @@ class CodedProbe(Probe):
     ) -> None:
         if not pool.summary:
             return self._plain.settle(pool, items, bounds, top, counts)
-        (probe, words), own = self._on_words(pool), np.zeros(len(WordGround.stages), np.int64)
+        (probe, words), own = self._on_words(pool), np.zeros(len(VocabularyMetric.stages), np.int64)
         probe.settle(words, items, bounds, top, own)
         counts += own[0], own[1:-2].sum(), *own[-2:]
 
     def _on_words(self, pool: Pool) -> tuple[Probe, Pool]:
         kept: Any = pool.summary
         if self._latest is None or self._latest[0] is not pool.measures:
-            ground = WordGround(pool.measures.points, self._query.points, kept["shared"])
+            ground = VocabularyMetric(pool.measures.points, self._query.points, kept["shared"])
             query = _as_words(self._query, len(pool.measures.weights))
             self._latest = pool.measures, ground.probe(query, self._order)
         return self._latest[1], replace(pool, measures=kept["words"], summary=kept["summary"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...jit import inlined, kernel
+from ...base.jit import jit
 from ...measures import Array
 from ..screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, scratch, screen
 
@@ -12,7 +12,7 @@ _TOLL = 1e6
 """Costs are cut to twice this, far above the limit."""
 
 
-@kernel
+@jit
 def screen_clouds(
     y: Array, b: Array, points: Array, weights: Array, offsets: Array, items: Array, bounds: Array,
     order: float, limit: float,
@@ -35,7 +35,7 @@ def screen_clouds(
             bounds[turn] = bound if bound > bounds[turn] else bounds[turn]
 
 
-@inlined
+@jit(inline=True)
 def _tabulate(points: Array, weights: Array, query: Array, limit: float, table: Array) -> float:
     """Write a side for `screen`, with the query's first point as the origin. Gives the farthest that rounding
     can have moved a point.

@@ -1,5 +1,1 @@
 """Persistence diagrams."""
-
-from .ground import DiagramGround
-
-__all__ = ["DiagramGround"]

@@ -7,10 +7,10 @@ least s^(1 − p) |difference of its sums|^p to the power of that distance.
 
 import numpy as np
 
-from ...jit import kernel
+from ...base.jit import jit
+from ...base.simd import greatest, load, maximum, splat, store, total
+from ...base.sorting import descending
 from ...measures import Array
-from ...simd import greatest, load, maximum, splat, store, total
-from ...sorting import descending
 from .costs import slope
 
 ENDS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 24, 36, 64, 128, 384, 2048], np.float64)
@@ -24,7 +24,7 @@ _LARGEST, _SMALLEST, _ROUNDING = 1e18, 1e-18, 2.0**-20
 """Sums are clipped, and their differences lowered, so that float32 squares never round up out of range."""
 
 
-@kernel
+@jit
 def sum_blocks(points: Array, weights: Array, offsets: Array, sums: Array, marks: Array) -> None:
     """Fill in each item's sums of |death − birth| by block, and a hash of its counts of infinite points."""
     for item in range(len(marks)):
@@ -50,7 +50,7 @@ def sum_blocks(points: Array, weights: Array, offsets: Array, sums: Array, marks
             sums[item, block] = min(amount, _LARGEST)
 
 
-@kernel
+@jit
 def scan_blocks(
     query: Array,
     mark: int,

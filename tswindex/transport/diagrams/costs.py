@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from ...jit import inlined, kernel
+from ...base.jit import jit
+from ...base.simd import fma, load, maximum, splat, sqrt, store
+from ...base.sorting import descending
 from ...measures import Array
-from ...simd import fma, load, maximum, splat, sqrt, store
-from ...sorting import descending
 from ..costs import power
 
 LANES = 8
@@ -22,24 +22,24 @@ BIRTH, DEATH, HEIGHT, MASS, INDEX, COST, DUAL, SPARE, FIELDS = range(9)
 CAP = 2.0
 """No point pays more to reach the diagonal. That lowers every optimum, and changes none that is under CAP."""
 
-Metric = tuple[float, float, float]
+Scale = tuple[float, float, float]
 """The ground norm, the order, and 1 / scale."""
 
 
-@inlined
+@jit(inline=True)
 def length(across: float, up: float, norm: float) -> float:
     """The norm of a vector of the plane."""
     across, up = abs(across), abs(up)
     return math.hypot(across, up) if norm == 2 else across + up if norm == 1 else max(across, up)
 
 
-@inlined
+@jit(inline=True)
 def slope(norm: float) -> float:
     """δ / |death − birth|."""
     return math.sqrt(0.5) if norm == 2 else 1.0 if norm == 1 else 0.5
 
 
-@kernel
+@jit
 def tabulate(points: Array, weights: Array, norm: float) -> Array:
     """A column for each point, the most persistent first, then at least one of zeros to fill a vector."""
     heights = np.empty(len(points))
@@ -56,7 +56,7 @@ def tabulate(points: Array, weights: Array, norm: float) -> Array:
     return table
 
 
-@inlined
+@jit(inline=True)
 def size(table: Array) -> int:
     """The number of points in a table."""
     count = table.shape[1] - LANES
@@ -65,13 +65,13 @@ def size(table: Array) -> int:
     return count
 
 
-@inlined
-def cost(distance: float, metric: Metric) -> float:
+@jit(inline=True)
+def cost(distance: float, metric: Scale) -> float:
     return min(power(distance * metric[2], metric[1]), CAP)
 
 
-@kernel
-def fill_gains(x: Array, i: int, z: Array, metric: Metric, gains: Array) -> None:
+@jit
+def fill_gains(x: Array, i: int, z: Array, metric: Scale, gains: Array) -> None:
     """Write the gain of point i of `x` with each column of `z` into `gains`."""
     norm, order, shrink = metric
     width = z.shape[1]

@@ -7,9 +7,9 @@ Points on one line need no solver.
 
 import numpy as np
 
+from ...base.threads import interruptibly
 from ...measures import Array
 from ..costs import power
-from ..interrupt import interruptibly
 from ..solver import MAX_COSTS, solve_with_plan
 from .costs import slope
 from .lines import line_moves

@@ -6,7 +6,7 @@ Moves are rows (point of x, point of z, mass, length), where −1 is the diagona
 
 import numpy as np
 
-from ...jit import inlined, kernel
+from ...base.jit import jit
 from ...measures import Array
 from ..costs import power
 from .costs import BIRTH, DEATH, HEIGHT, INDEX, SPARE, length, size, tabulate
@@ -18,7 +18,7 @@ _RESOLVED = 2.0**-14
 _TINY, _NUDGE = 1e-300, 1 + 2.0**-48
 
 
-@kernel
+@jit
 def layers(x: Array, z: Array) -> Array:
     """A row for each layer of either diagram: its number, and where it starts and stops in `x` and in `z`."""
     runs, count, i, j = np.empty((len(x) + len(z), 5), np.int64), 0, 0, 0
@@ -33,7 +33,7 @@ def layers(x: Array, z: Array) -> Array:
     return runs[:count]
 
 
-@kernel
+@jit
 def finite_moves(
     x: Array, a: Array, z: Array, b: Array, norm: float, order: float, limit: float
 ) -> tuple[Array, float]:
@@ -69,7 +69,7 @@ def finite_moves(
         turn += 1
 
 
-@inlined
+@jit(inline=True)
 def _moves(rows: Array, columns: Array, pairs: Array, norm: float) -> Array:
     moves, count = np.empty((len(pairs) + size(rows) + size(columns), 4)), len(pairs)
     for k in range(len(pairs)):
@@ -85,7 +85,7 @@ def _moves(rows: Array, columns: Array, pairs: Array, norm: float) -> Array:
     return moves[:count]
 
 
-@kernel
+@jit
 def sorted_moves(x: Array, a: Array, z: Array, b: Array, kind: int, order: float) -> tuple[Array, float]:
     """The moves within a layer of infinite points, and their distance: infinite if some are left over."""
     moves, axis = np.empty((len(x) + len(z), 4)), 1 if kind > 2 else 0
@@ -102,7 +102,7 @@ def sorted_moves(x: Array, a: Array, z: Array, b: Array, kind: int, order: float
     return moves[:count], _distance(moves[:count], order) if i == len(x) and j == len(z) else np.inf
 
 
-@kernel
+@jit
 def _distance(moves: Array, order: float) -> float:
     """(Σ mass · length^p)^(1/p)."""
     longest, powers = 0.0, 0.0

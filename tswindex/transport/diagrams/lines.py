@@ -6,7 +6,7 @@ of deaths: T[i, j] = min(T[i − 1, j] + δ_i^p, T[i, j − 1] + δ_j^p, T[i −
 
 import numpy as np
 
-from ...jit import kernel
+from ...base.jit import jit
 from ...measures import Array
 from ..costs import power
 from .costs import slope
@@ -19,7 +19,7 @@ def line_moves(x: Array, a: Array, z: Array, b: Array, norm: float, order: float
     return _align(rows, columns, x[rows, 1], z[columns, 1], up, across, order)
 
 
-@kernel
+@jit
 def _align(rows: Array, columns: Array, x: Array, z: Array, up: Array, across: Array, order: float) -> Array:
     """`x` and `z` are the ascending deaths of those `rows` and `columns`, and `up` and `across` their δ."""
     n, m = len(x), len(z)

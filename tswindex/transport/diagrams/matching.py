@@ -9,10 +9,10 @@ and a matching is optimal when it uses only tight pairs and leaves only points o
 
 import numpy as np
 
-from ...jit import inlined, kernel
+from ...base.jit import jit
+from ...base.simd import at_most, greatest, least, load, maximum, minimum, splat, store, trailing_zeros
 from ...measures import Array
-from ...simd import at_most, greatest, least, load, maximum, minimum, splat, store, trailing_zeros
-from .costs import COST, DUAL, HEIGHT, LANES, MASS, SPARE, Metric, cost, fill_gains, size
+from .costs import COST, DUAL, HEIGHT, LANES, MASS, SPARE, Scale, cost, fill_gains, size
 
 _MARGIN = 2.0**-36
 """The share of its terms by which a dual bound is lowered, to cover their rounding."""
@@ -30,8 +30,8 @@ _DISTANCE, _VIA, _OPEN, _FINAL, _BASE, _REACH = range(6)
 before it, its value (infinite once closed), and its slack when closed. For x: slack plus value."""
 
 
-@kernel
-def start(x: Array, z: Array, metric: Metric) -> float:
+@jit
+def start(x: Array, z: Array, metric: Scale) -> float:
     """Give every point its cost, a feasible value and its whole mass to spare; return the bound they prove.
 
     The values of `z` start as those of the problem on a line that knows only each δ. Then each side in turn
@@ -61,7 +61,7 @@ def start(x: Array, z: Array, metric: Metric) -> float:
     return _proven(x, n) + _proven(z, m)
 
 
-@inlined
+@jit(inline=True)
 def _proven(table: Array, count: int) -> float:
     bound = 0.0
     for i in range(count):
@@ -69,8 +69,8 @@ def _proven(table: Array, count: int) -> float:
     return bound
 
 
-@inlined
-def _values_on_line(x: Array, z: Array, metric: Metric) -> None:
+@jit(inline=True)
+def _values_on_line(x: Array, z: Array, metric: Scale) -> None:
     """Put in z[SPARE] the values that are optimal when the k-th highest points of both are matched."""
     n, m = size(x), size(z)
     i, left, potential = 0, x[MASS, 0], 0.0
@@ -88,8 +88,8 @@ def _values_on_line(x: Array, z: Array, metric: Metric) -> None:
         z[SPARE, j] = max(z[SPARE, j] + potential, 0.0)
 
 
-@kernel
-def place(x: Array, z: Array, pairs: Array, metric: Metric, budget: float) -> tuple[Array, float]:
+@jit
+def place(x: Array, z: Array, pairs: Array, metric: Scale, budget: float) -> tuple[Array, float]:
     """Match each point of `x` or bring its value to 0, and take the rise of the bound off `budget`.
 
     Once both sides have had their turn the pairs are optimal, and the SPARE masses go to the diagonal. It
@@ -133,13 +133,13 @@ def place(x: Array, z: Array, pairs: Array, metric: Metric, budget: float) -> tu
     return pairs[:count], budget
 
 
-@inlined
+@jit(inline=True)
 def _find_path(
     x: Array,
     z: Array,
     root: int,
     search: int,
-    metric: Metric,
+    metric: Scale,
     links: Array,
     owners: Array,
     flows: Array,
@@ -189,7 +189,7 @@ def _find_path(
     return end
 
 
-@inlined
+@jit(inline=True)
 def _relax(gains: Array, place: int, base: float, turn: int, reach: Array) -> None:
     """Shorten the paths that are better through the point whose gains are `gains[place]`."""
     width, stride = gains.shape[1], reach.shape[1]
@@ -202,7 +202,7 @@ def _relax(gains: Array, place: int, base: float, turn: int, reach: Array) -> No
         store(reach, _VIA * stride + j, maximum(shorter, load(reach, _VIA * stride + j)) if turn else label)
 
 
-@inlined
+@jit(inline=True)
 def _nearest(reach: Array, width: int) -> tuple[float, int]:
     """The least slack of an open point of z, and the first such point."""
     best = splat(np.inf)
@@ -214,7 +214,7 @@ def _nearest(reach: Array, width: int) -> tuple[float, int]:
     return slack, j + trailing_zeros(at_most(load(reach, _DISTANCE * reach.shape[1] + j), splat(slack)))
 
 
-@inlined
+@jit(inline=True)
 def _augment(
     x: Array, z: Array, root: int, i: int, j: int, links: Array, owners: Array, flows: Array, reach: Array
 ) -> None:
@@ -239,7 +239,7 @@ def _augment(
         _add_flow(links, owners, flows, last, j, mass)
 
 
-@inlined
+@jit(inline=True)
 def _add_flow(links: Array, owners: Array, flows: Array, i: int, j: int, mass: float) -> None:
     """Add to the pair (i, j), in its own slot, or else an emptied one, or else the next."""
     free = end = links[_START, j] + links[_USED, j]

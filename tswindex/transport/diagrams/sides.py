@@ -6,14 +6,14 @@ are left out, which only lowers the distance.
 
 import numpy as np
 
-from ...jit import borrowing, inlined, kernel
+from ...base.jit import jit
+from ...base.simd import prefetch
+from ...base.sorting import descending
 from ...measures import Array
-from ...simd import prefetch
-from ...sorting import descending
 from ..costs import power, root
 from ..screen import AXES, DUAL, LANES, MASS, MAX_SCREENED, ROUNDING, TOLL, aligned, scratch, screen
 from .bounds import BLOCKS, ENDS, SIZES
-from .costs import CAP, Metric, slope
+from .costs import CAP, Scale, slope
 
 _BIRTH, _DEATH, _LAYER, _ROWS = range(AXES, AXES + 4)
 
@@ -23,7 +23,7 @@ _NEGLIGIBLE = 2.0**-6
 """Points nearest the diagonal are left out, up to this share of the limit; the bound falls as much."""
 
 
-@kernel
+@jit
 def screen_diagrams(
     z: Array, b: Array, points: Array, weights: Array, offsets: Array, sums: Array,
     items: Array, bounds: Array, norm: float, order: float, limit: float,
@@ -54,7 +54,7 @@ def screen_diagrams(
             bounds[turn] = bound if bound > bounds[turn] else bounds[turn]
 
 
-@inlined
+@jit(inline=True)
 def _most_persistent_first(z: Array, b: Array) -> tuple[Array, Array]:
     """The finite points, and their weights."""
     keys, points, weights, count = np.empty(len(z)), np.empty(z.shape), np.empty(len(z)), 0
@@ -66,9 +66,9 @@ def _most_persistent_first(z: Array, b: Array) -> tuple[Array, Array]:
     return points[:count], weights[:count]
 
 
-@borrowing
+@jit(allocates=False)
 def _tabulate(
-    points: Array, weights: Array, centre: float, metric: Metric, table: Array
+    points: Array, weights: Array, centre: float, metric: Scale, table: Array
 ) -> tuple[int, float, float]:
     """Write the points that count, then a massless diagonal to the end of a vector.
 
@@ -93,8 +93,8 @@ def _tabulate(
     return n, mass, moved * ROUNDING + root(dropped, order)
 
 
-@inlined
-def _guess_duals(query: Array, m: int, sums: Array, item: int, metric: Metric) -> None:
+@jit(inline=True)
+def _guess_duals(query: Array, m: int, sums: Array, item: int, metric: Scale) -> None:
     """Give the first `m` points the duals that are optimal on a line, where each has only its δ and meets
     the item's point of the same rank. The mean of that rank's block stands in for this point.
     """

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...jit import inlined, kernel
+from ...base.jit import jit
+from ...base.simd import at_most, least, load, minimum, splat, store, trailing_zeros
 from ...measures import Array
-from ...simd import at_most, least, load, minimum, splat, store, trailing_zeros
 
 
-@inlined
+@jit(inline=True)
 def row_minimum(cost: Array, i: int, v: Array) -> float:
     """The least cost[i, j] − v[j]."""
     m = cost.shape[1]
@@ -25,7 +25,7 @@ def row_minimum(cost: Array, i: int, v: Array) -> float:
     return least(minimum(even, odd))
 
 
-@inlined
+@jit(inline=True)
 def column_of(cost: Array, i: int, v: Array, lowest: float) -> int:
     """The first j at which row i has its `row_minimum`, `lowest`."""
     m = cost.shape[1]
@@ -39,7 +39,7 @@ def column_of(cost: Array, i: int, v: Array, lowest: float) -> int:
     return j
 
 
-@kernel
+@jit
 def tighten(cost: Array, a: Array, b: Array, v: Array) -> float:
     """Set u_i = min_j (cost[i, j] − v_j), then v_j = min_i (cost[i, j] − u_i) in place, and give a·u + b·v.
 
@@ -65,7 +65,7 @@ def tighten(cost: Array, a: Array, b: Array, v: Array) -> float:
     return value - (given * 2.0**-33 + abs(given - taken)) * largest
 
 
-@kernel
+@jit
 def column_minima(cost: Array) -> Array:
     """min_i cost[i, j] for each j."""
     lowest = np.empty(cost.shape[1])

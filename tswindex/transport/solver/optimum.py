@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from ...jit import inlined, kernel
-from ...manhattan import two_sum
+from ...base.jit import jit
+from ...base.l1 import two_sum
+from ...base.threads import interruptibly
 from ...measures import Array
-from ..interrupt import interruptibly
 from .duals import column_minima, tighten
 from .refinement import Moves, refined
 from .simplex import Basis, arc, greedy_basis, improve, set_potentials
@@ -48,7 +48,7 @@ def solve_rounded(cost: Array, a: Array, b: Array, limit: float) -> tuple[float,
     return interruptibly(cost.size, solve_from, cost, a, b, limit, column_minima(cost))
 
 
-@kernel
+@jit
 def solve_from(cost: Array, a: Array, b: Array, limit: float, v: Array) -> tuple[float, Moves, bool]:
     """`solve_with_plan` with flows of 61 bits, and whether that is sure to be enough.
 
@@ -77,7 +77,7 @@ def solve_from(cost: Array, a: Array, b: Array, limit: float, v: Array) -> tuple
     return value, moves, _is_sure(cost, a, b, basis, unit, dust, value)
 
 
-@inlined
+@jit(inline=True)
 def _whole_masses(a: Array, b: Array) -> tuple[Array, float, float, int]:
     """The nodes' masses as positive integers that balance, their unit, the total, and the largest flow
     that may be rounding alone.
@@ -102,7 +102,7 @@ def _whole_masses(a: Array, b: Array) -> tuple[Array, float, float, int]:
     return mass, unit, total, int(2048 / min(max(total, LEAST_LEFT), 1.0)) + n + m + min(abs(excess), 1 << 20)
 
 
-@inlined
+@jit(inline=True)
 def _descend(cost: Array, basis: Basis, scale: float, a: Array, b: Array, limit: float) -> float:
     """Pivot to the optimum on a grid of 2⁻⁴⁸ of the potentials, or of `scale` if that is more.
 
@@ -126,7 +126,7 @@ def _descend(cost: Array, basis: Basis, scale: float, a: Array, b: Array, limit:
                 return np.inf
 
 
-@inlined
+@jit(inline=True)
 def _moves(cost: Array, basis: Basis, unit: float, dust: int) -> tuple[float, Moves]:
     """The cost and the moves of the plan that `basis` holds."""
     n, m = cost.shape
@@ -141,7 +141,7 @@ def _moves(cost: Array, basis: Basis, unit: float, dust: int) -> tuple[float, Mo
     return value, (rows[:count], columns[:count], masses[:count])
 
 
-@inlined
+@jit(inline=True)
 def _is_sure(cost: Array, a: Array, b: Array, basis: Basis, unit: float, dust: int, value: float) -> bool:
     """Whether `value` is the optimum for weights that are each within rounding of their own.
 
@@ -173,7 +173,7 @@ def _is_sure(cost: Array, a: Array, b: Array, basis: Basis, unit: float, dust: i
     return unpaid + missed == 0 or unpaid + missed * reach < value * 2.0**-35
 
 
-@inlined
+@jit(inline=True)
 def _largest(cost: Array) -> float:
     bits = np.int64(0)
     for i in range(cost.shape[0]):
@@ -182,7 +182,7 @@ def _largest(cost: Array) -> float:
     return float(np.int64(bits).view(np.float64))
 
 
-@inlined
+@jit(inline=True)
 def _reduce_costs(cost: Array, cap: float, basis: Basis, reduced: Array) -> float:
     """Write the reduced costs of min(cost, cap), worked out in twice the precision. Gives −(the least)."""
     n, m = cost.shape

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from ...jit import inlined, kernel
-from ...manhattan import two_sum
+from ...base.jit import jit
+from ...base.l1 import two_sum
+from ...base.simd import at_most, intrinsic, load, splat, store
 from ...measures import Array
-from ...simd import at_most, intrinsic, load, splat, store
 from .duals import column_of, row_minimum
 
 
@@ -42,7 +42,7 @@ def _choose(typing: Any, bits: Any, a: Any, b: Any) -> Any:
     return a(bits, a, b), emit
 
 
-@kernel
+@jit
 def greedy_basis(cost: Array, mass: Array, v: Array) -> Basis:
     """Let each row in turn fill the open columns of least cost[i, j] − v[j]. Uses up `mass` and `v`."""
     n, m = cost.shape
@@ -70,18 +70,18 @@ def greedy_basis(cost: Array, mass: Array, v: Array) -> Basis:
     return Basis(parent, flow, enter, leave, np.empty(size))
 
 
-@inlined
+@jit(inline=True)
 def arc(parent: Array, node: int, m: int) -> tuple[int, int]:
     """The row and column of the arc that `node` holds."""
     return max(node, parent[node]) - m, min(node, parent[node])
 
 
-@inlined
+@jit(inline=True)
 def _on_grid(value: float, grid: float) -> float:
     return np.rint(value / grid) * grid
 
 
-@kernel
+@jit
 def set_potentials(cost: Array, basis: Basis, grid: float, cap: float) -> tuple[float, Array]:
     """Make every arc of the tree tight for its cost, capped and put on the `grid` unless that is 0.
 
@@ -110,7 +110,7 @@ def set_potentials(cost: Array, basis: Basis, grid: float, cap: float) -> tuple[
     return largest, rest
 
 
-@kernel
+@jit
 def improve(cost: Array, basis: Basis, grid: float, row: int, pivots: int) -> tuple[int, int]:
     """Pivot until no reduced cost is below −`grid`, or `pivots` times. Gives the next row and the count.
 
@@ -143,7 +143,7 @@ def improve(cost: Array, basis: Basis, grid: float, row: int, pivots: int) -> tu
     return row, pivots
 
 
-@inlined
+@jit(inline=True)
 def _push(parent: Array, flow: Array, enter: Array, leave: Array, i: int, j: int) -> tuple[Any, int, bool]:
     """Send all that fits around the cycle that arc (i, j) closes. Gives the node whose arc leaves, the flow,
     and whether that node is above i. Of the emptied arcs, the last on the way round from the apex leaves.
@@ -169,13 +169,13 @@ def _push(parent: Array, flow: Array, enter: Array, leave: Array, i: int, j: int
     return out, moved, (enter[out] <= enter[i]) & (enter[i] < leave[out])
 
 
-@inlined
+@jit(inline=True)
 def _between(times: Any, first: Any, count: Any) -> Any:
     """The bits of the lanes that are among `count` times from `first` on."""
     return ~at_most(splat(np.uint32(count)), times - splat(np.uint32(first)))
 
 
-@inlined
+@jit(inline=True)
 def _move_subtree(
     enter: Array, leave: Array, potential: Array, out: int, inner: int, outer: int, change: float
 ) -> tuple[Any, Any]:
@@ -210,18 +210,18 @@ def _twice(typing: Any, vector: Any) -> Any:
     return type(vector)(vector.dtype, 2 * vector.lanes)(vector), emit
 
 
-@inlined
+@jit(inline=True)
 def _shifted(times: Any, passed: Any, before: Any, after: Any) -> Any:
     """`times` with each of three runs (first, count, shift) shifted."""
     return _shift(times, after, _shift(times, before, _shift(times, passed, times)))
 
 
-@inlined
+@jit(inline=True)
 def _shift(times: Any, run: Any, otherwise: Any) -> Any:
     return _choose(_between(times, run[0], run[1]), times + splat(np.uint32(run[2])), otherwise)
 
 
-@inlined
+@jit(inline=True)
 def _reverse_path(
     parent: Array,
     flow: Array,

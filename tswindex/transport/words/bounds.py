@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import simd
-from ...jit import borrowing, inlined
+from ...base import simd
+from ...base.jit import jit
 from ...measures import Array
 from .products import LANES, TOP
 
@@ -57,7 +57,7 @@ def fair_prices(entries: Array, costs: Array, a: Array, order: float) -> Array:
     return -blur * np.log(scale)
 
 
-@inlined
+@jit(inline=True)
 def costs_of(levels: Any, costs: Array, order: float) -> Any:
     """The costs of a vector of entries."""
     if order != 1 and order != 2:
@@ -66,7 +66,7 @@ def costs_of(levels: Any, costs: Array, order: float) -> Any:
     return (found * found if order == 2 else found) * simd.splat(costs[1])
 
 
-@borrowing
+@jit(allocates=False)
 def set_fares(tariff: Tariff, entries: Array, words: Array, costs: Array, order: float) -> None:
     """Set the fares of `words` from their rows of `entries`. A word's entry with itself becomes TOP."""
     width = entries.shape[1]
@@ -87,7 +87,7 @@ def set_fares(tariff: Tariff, entries: Array, words: Array, costs: Array, order:
             )
 
 
-@borrowing
+@jit(allocates=False)
 def sift(
     tariff: Tariff, words: Array, shares: Array, offsets: Array, allowed: Array, most: int,
     sums: Array, kept: Array, unpaid: Array,

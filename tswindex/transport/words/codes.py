@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import simd
-from ...jit import borrowed_summing, borrowing
+from ...base import simd
+from ...base.jit import jit
 from ...measures import Array
 
 STEP, SQUARE, TOTAL, ERROR = range(4)
@@ -60,7 +60,7 @@ def _blank(rows: int, columns: int, dtype: type) -> Array:
     return np.ndarray((rows, columns), dtype, memory)
 
 
-@borrowed_summing
+@jit(allocates=False, reassociate=True)
 def _quantise(vector: Array, centre: Array, scale: float, code: Array) -> tuple[float, float, float]:
     """Write the code c nearest to z = scale · (vector − centre). Gives Σ c, |c|² and |z − c|²."""
     total = square = loss = 0.0
@@ -74,7 +74,7 @@ def _quantise(vector: Array, centre: Array, scale: float, code: Array) -> tuple[
     return total, square, loss
 
 
-@borrowing
+@jit(allocates=False)
 def encode(vectors: Array, words: Array, codes: Codes) -> None:
     """Write the codes and terms of those `words` that have none."""
     centre, scale = codes.centre, 1 / codes.radius

@@ -4,8 +4,8 @@ word j has a row.
 
 import numpy as np
 
-from ... import simd
-from ...jit import borrowed_summing, borrowing
+from ...base import simd
+from ...base.jit import jit
 from ...measures import Array
 from ..costs import LEAST_DISTANCE, power
 from ..sinkhorn import FAR, lowered
@@ -13,7 +13,7 @@ from .bounds import costs_of
 from .products import LANES, TOP
 
 
-@borrowing
+@jit(allocates=False)
 def nearest_bound(entries: Array, rows: Array, costs: Array, a: Array, nearest: Array) -> float:
     """Σ a_i min_j C_ij, from the bytes alone. `nearest` is scratch space for one vector."""
     width, total = entries.shape[1], 0.0
@@ -27,7 +27,7 @@ def nearest_bound(entries: Array, rows: Array, costs: Array, a: Array, nearest: 
     return lowered(total, total)
 
 
-@borrowing
+@jit(allocates=False)
 def gather(entries: Array, rows: Array, costs: Array, order: float, cost: Array) -> None:
     """Write the `cost` matrix of some `rows`."""
     width = entries.shape[1]
@@ -37,7 +37,7 @@ def gather(entries: Array, rows: Array, costs: Array, order: float, cost: Array)
             simd.store(cost, j * width + at, found)
 
 
-@borrowed_summing
+@jit(allocates=False, reassociate=True)
 def _squared_distance(x: Array, y: Array) -> float:
     total = 0.0
     for axis in range(len(x)):
@@ -46,7 +46,7 @@ def _squared_distance(x: Array, y: Array) -> float:
     return total
 
 
-@borrowing
+@jit(allocates=False)
 def sharpen(cost: Array, j: int, u: Array, points: Array, vector: Array, unit: float, order: float) -> None:
     """Put true costs into row j, the word at `vector`, in the few places that decide min_i (C_ij − u_i)."""
     width, lowest = len(u), simd.splat(np.float32(FAR * 2))

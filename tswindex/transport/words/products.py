@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import simd
-from ...jit import borrowing, inlined
+from ...base import simd
+from ...base.jit import jit
 from ...measures import Array
 from .codes import ERROR, SQUARE, STEP, TOTAL, Codes, encode
 
@@ -43,7 +43,7 @@ def arrange(points: Array, weights: Array, codes: Codes) -> Query:
     return Query(tiles, terms.reshape(count, LANES, 4).transpose(0, 2, 1).copy(), TOP / reach)
 
 
-@borrowing
+@jit(allocates=False)
 def fill(
     query: Query, codes: Codes, words: Array, start: int, stop: int, entries: Array, sums: Array
 ) -> None:
@@ -63,7 +63,7 @@ def fill(
                 simd.store(entries, (first + at) * width + tile * LANES, found)
 
 
-@inlined
+@jit(inline=True)
 def _multiply(values: Array, words: Array, tiles: Array, tile: int, sums: Array) -> None:
     """The products of a block of words with a tile, summed in registers while the next block is fetched."""
     depth = values.shape[1]
@@ -93,7 +93,7 @@ def _multiply(values: Array, words: Array, tiles: Array, tile: int, sums: Array)
     simd.store(sums, 7 * LANES, s7)
 
 
-@inlined
+@jit(inline=True)
 def _entries(product: Array, terms: Array, query: Query, tile: int) -> Array:
     """⌊gain · (|x̂ − ŷ| − error(x) − error(y))⌋, within 0 and TOP, for one word x and a tile of y."""
     zero, lanes = simd.splat(np.float32(0)), query.terms[tile]

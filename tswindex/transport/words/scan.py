@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...measures import Array, Measures, offsets_of
-from ..ground import Pool
+from ..metric import Pool
 from ..sinkhorn import DUST
 from .bounds import STRETCH, WHOLE, blank_tariff, fair_prices, set_fares, sift
 from .table import Table

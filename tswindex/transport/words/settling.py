@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import simd, topk
-from ...jit import borrowing, inlined, kernel
+from ...base import simd, topk
+from ...base.jit import jit
 from ...measures import Array
 from ..costs import LEAST_COST, LEAST_DISTANCE, cost_limit, cost_matrix, power, root
 from ..sinkhorn import FAR, LINES, dual
@@ -41,7 +41,7 @@ class Known(NamedTuple):
     """From each item's place on, rough float32 duals of those of its words that move."""
 
 
-@borrowing
+@jit(allocates=False)
 def _surplus(ours: Array, a: Array, theirs: Array, b: Array, left: Array, right: Array, twins: Array) -> None:
     """Write what each side has more of than the other, and the place in `ours` of each of `theirs`, or −1."""
     for i in range(len(a)):
@@ -62,7 +62,7 @@ def scratch(longest: int, width: int) -> Array:
     return simd.aligned((2 * longest + LINES + 1) * width, np.float32)
 
 
-@kernel
+@jit
 def tighten(
     asked: Asked, stored: Stored, known: Known, start: int, stop: int, limit: float,
     entries: Array, rows: Array, owners: Array, costs: Array, prices: Array, unit: float, work: Array,
@@ -113,7 +113,7 @@ def tighten(
             known.bounds[at], known.stages[at] = bound, stage
 
 
-@kernel
+@jit
 def _moving(vectors: Array, rows: Array, weights: Array) -> tuple[Array, Array]:
     """The float64 points of those `rows` that have weight, and the weights."""
     points, size = np.empty((len(weights), vectors.shape[1])), 0
@@ -126,7 +126,7 @@ def _moving(vectors: Array, rows: Array, weights: Array) -> tuple[Array, Array]:
     return points[:size], weights[:size]
 
 
-@kernel
+@jit
 def problem(asked: Asked, theirs: Array, b: Array, vectors: Array, rows: Array) -> tuple[Array, ...]:
     """The points and weights that have to move, on the query's side and on that of `vectors[rows]`."""
     ours, a, points, order = asked
@@ -139,7 +139,7 @@ def problem(asked: Asked, theirs: Array, b: Array, vectors: Array, rows: Array) 
     return _moving(points, sources, left) + _moving(vectors, rows, right)
 
 
-@inlined
+@jit(inline=True)
 def _may_cancel(a: Array, b: Array, left: Array, right: Array, order: float) -> bool:
     """Whether the surpluses `left` and `right` may stand for `a` and `b`: if there are none, or at order 1.
 
@@ -154,13 +154,13 @@ def _may_cancel(a: Array, b: Array, left: Array, right: Array, order: float) -> 
     return before == 0 or (order == 1 and given >= LEAST_LEFT and balanced)
 
 
-@inlined
+@jit(inline=True)
 def is_final(cost: Array, value: float, unit: float, order: float, sure: bool) -> bool:
     """Whether what `solve_from` gave for a `problem` stands. If not, it takes `pair.euclidean`."""
     return cost.size == 0 or (sure and value >= LEAST_COST and unit * root(value, order) >= LEAST_DISTANCE)
 
 
-@kernel
+@jit
 def settle(
     asked: Asked, stored: Stored, known: Known, scale: float, turns: Array,
     first: int, top: tuple[Array, Array], counts: Array,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...jit import borrowing
+from ...base.jit import jit
 from ...measures import Array
 from .codes import Codes, encode
 from .products import BLOCK, LANES, TOP, Query, fill
@@ -59,7 +59,7 @@ class Table:
         return (new for _, new in self.cover(words, offsets, np.arange(len(offsets) - 1)))
 
 
-@borrowing
+@jit(allocates=False)
 def _reserve(
     words: Array, offsets: Array, items: Array, slots: Array, owners: Array, taken: int, rows: Array
 ) -> tuple[int, int]:

@@ -1,0 +1,65 @@
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+from llvmlite import binding
+
+from tswindex.base import simd
+
+
+@numba.njit
+def on_bytes(a, b, signed):
+    x, y = simd.load(a, 1), simd.load(b, 0)
+    dots = np.empty((2, 16), np.int32)
+    simd.store(dots, 0, simd.dot4(simd.splat(np.int32(7)), x, simd.load(signed, 0)))
+    simd.store(dots, 16, simd.dot4(simd.splat(np.int32(0)), x, simd.splat4(signed, 3)))
+    mask = simd.at_most(x, y)
+    return dots, simd.total(simd.convert(simd.minimum(x, y), np.uint32)), mask, simd.trailing_zeros(mask)
+
+
+@numba.njit
+def on_floats(a, places, out):
+    simd.prefetch(a, 10**6)
+    x, y = simd.load(a, 0, 4), simd.load(a, 4, 4)
+    x += y
+    simd.store(out, 0, simd.sqrt(simd.lookup(a, simd.load(places, 0, 4))))
+    simd.fence()
+    bits = simd.least(simd.reinterpret(y, np.int64))
+    return simd.total(simd.fma(x, y, y) - y * y), simd.least(x), simd.greatest(simd.maximum(x, y)), bits
+
+
+def test_operations_match_numpy():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 256, (2, 65), dtype=np.uint8)
+    signed = rng.integers(-128, 128, 64, dtype=np.int8)
+    a[9:17], signed[8:16] = 255, [-128] * 4 + [127] * 4  # sums that 16 bits would not hold
+    x, y = a[1:].astype(int), b[:64].astype(int)
+    dots, least, mask, first = on_bytes(a, b, signed)
+    assert dots[0].tolist() == (7 + (x * signed).reshape(16, 4).sum(1)).tolist()
+    assert dots[1].tolist() == (x.reshape(16, 4) @ signed[3:7]).tolist()
+    assert (least, first) == (np.minimum(x, y).sum(), np.argmax(x <= y))
+    assert mask == sum(1 << int(i) for i in np.flatnonzero(x <= y))
+    places, roots = np.array([4, 0, 200, 1], np.uint8), np.empty(4)
+    assert on_floats(np.arange(256.0), places, roots) == (60, 4, 10, np.float64(4).view(np.int64))
+    assert roots.tolist() == np.sqrt(places.astype(float)).tolist()
+
+
+@pytest.mark.parametrize("features", [[], ["avx2"], ["avx2", "avxvnni"]], ids=str)
+def test_operations_on_lesser_processors(features):
+    if not all(map(binding.get_host_cpu_features().get, features)):
+        pytest.skip("this processor lacks the instructions")
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ",".join(f"+{name}" for name in features)}
+    subprocess.run([sys.executable, __file__], env=os.environ | settings, check=True)
+
+
+def test_aligned_arrays_start_a_cache_line():
+    for size in range(1, 20):
+        array = simd.aligned(size, np.float32)
+        assert (array.shape, array.ctypes.data % simd.BYTES) == ((size,), 0)
+
+
+if __name__ == "__main__":
+    test_operations_match_numpy()

@@ -1,0 +1,51 @@
+"""The back ends by name."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..base.rows import DenseRows, Rows
+from ..base.topk import Top
+from ..measures import Array
+from ..registry import SEARCHERS, resolve
+from .searcher import Recheck, Searcher, Source
+
+PLAIN = "plain"
+"""What a handful of rows gets under any back end."""
+
+_DENSE = 1 / 4
+"""The share of non-zero values above which "auto" scans whole rows."""
+
+
+class PlainSearcher(Searcher):
+    """No structure: every allowed row gets its exact distance."""
+
+    @staticmethod
+    def build(count: int, rows: Source, points: float) -> dict[str, Array]:
+        return {}
+
+    def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
+        pass
+
+    def search(
+        self, queries: Rows, allowed: Array, start: int, top: Top, recheck: Recheck, effort: float
+    ) -> None:
+        items, count = allowed.nonzero()[0], len(queries)
+        repeated = items if count == 1 else np.tile(items, count)
+        recheck(np.arange(count + 1) * len(items), repeated, np.zeros(len(repeated)))
+
+
+def searcher_type(name: str) -> type[Searcher]:
+    return PlainSearcher if name == PLAIN else resolve(SEARCHERS[name])
+
+
+def choose(backend: str, sample: Rows) -> tuple[str, int]:
+    """The back end for rows like `sample`, and how many of them one structure takes."""
+    values = sample.width if isinstance(sample, DenseRows) else len(sample.values) / len(sample)
+    if backend == "auto":
+        backend = "dense" if values > _DENSE * sample.width else "inverted"
+    return backend, searcher_type(backend).capacity(values)
+
+
+def is_exact(backend: str) -> bool:
+    return backend == "auto" or searcher_type(backend).exact

@@ -1,0 +1,206 @@
+"""All ℓ1 distances between two sets of rows, in float64."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.jit import jit
+from ..base.l1 import CANCELLED, sparse_distance
+from ..base.rows import DenseRows, Rows, SparseRows
+from ..base.simd import aligned, load, minimum, splat, store
+from ..measures import Array, offsets_of
+from .blocks import in_blocks, widened
+
+_TILE = 32
+"""Crowded columns are laid out for this many rows at a time: four vectors."""
+
+_CROWDED = 1 / 16
+"""A column that is in a larger share of the rows is quicker dense than as postings."""
+
+
+def l1_matrix(a: Rows, b: Rows | None = None, threads: int | None = None) -> Array:
+    """‖a_i − b_j‖₁, right to about 1e-11 of itself, and exactly 0 between equal rows.
+
+    The narrower rows are zero in the further columns. Without `b`, it is `a` against itself: exactly
+    symmetric, for half the work.
+    """
+    other = a if b is None else b
+    if isinstance(a, DenseRows):
+        block, width = (64, 4096), max(a.width, other.width)
+        x, y = widened(a.matrix, width), widened(other.dense(), width)
+
+        def fill(out: Array, *bounds: int) -> None:
+            _fill_dense(x, y, out, *bounds)
+    else:
+        block = (256, 16384)
+        split = _split(a, other.sparse())
+
+        def fill(out: Array, *bounds: int) -> None:
+            _fill_sparse(*split, out, *bounds)
+
+    return in_blocks(fill, (len(a), len(other)), block, b is None, threads)
+
+
+@jit(reassociate=True)
+def _fill_dense(a: Array, b: Array, out: Array, top: int, bottom: int, left: int, right: int) -> None:
+    """Σ |a − b|, for four rows against four at a time, so that each load serves four sums."""
+    for j in range(left, right, 4):
+        y0, y1, y2, y3 = _four_rows(b, j, right)
+        for i in range(top, bottom, 4):
+            x0, x1, x2, x3 = _four_rows(a, i, bottom)
+            s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
+            for k in range(len(x0)):
+                y = y0[k], y1[k], y2[k], y3[k]
+                s0, s1 = _add_gaps(s0, x0[k], y), _add_gaps(s1, x1[k], y)
+                s2, s3 = _add_gaps(s2, x2[k], y), _add_gaps(s3, x3[k], y)
+            for down in range(min(4, bottom - i)):
+                for across in range(min(4, right - j)):
+                    out[i + down, j + across] = (s0, s1, s2, s3)[down][across]
+
+
+@jit(inline=True)
+def _four_rows(matrix: Array, row: int, stop: int) -> tuple[Array, Array, Array, Array]:
+    last = stop - 1
+    return matrix[row], matrix[min(row + 1, last)], matrix[min(row + 2, last)], matrix[min(row + 3, last)]
+
+
+@jit(reassociate=True)
+def _add_gaps(s: Any, x: float, y: Any) -> Any:
+    return s[0] + abs(x - y[0]), s[1] + abs(x - y[1]), s[2] + abs(x - y[2]), s[3] + abs(x - y[3])
+
+
+class _Side(NamedTuple):
+    """Non-negative rows, with the entries of row i in crowded columns before `middles[i]`."""
+
+    offsets: Array
+    middles: Array
+    columns: Array
+    values: Array
+    norms: Array
+
+
+class _Columns(NamedTuple):
+    """A side by columns: `tiles[row // _TILE, column, row % _TILE]` if crowded, else sorted postings."""
+
+    tiles: Array
+    offsets: Array
+    rows: Array
+    values: Array
+
+
+def _split(a: SparseRows, b: SparseRows) -> tuple[_Side, _Side, _Columns]:
+    """Give each sign its own column, and number the columns in use again, the crowded ones first."""
+    signed = [2 * rows.columns + (rows.values < 0) for rows in ((a,) if a is b else (a, b))]
+    in_a, in_b = (np.bincount(signed[side], minlength=2 * max(a.width, b.width)) for side in (0, -1))
+    crowded = (in_b > _CROWDED * len(b)) & (in_a > 0)
+    order = np.concatenate([crowded.nonzero()[0], (~crowded & (in_a + in_b > 0)).nonzero()[0]])
+    number, count = np.empty(len(crowded), np.uint32), int(crowded.sum())
+    number[order] = np.arange(len(order))
+    sides = [
+        _Side(rows.offsets, *_crowded_first(rows.offsets, number[columns], rows.values, count))
+        for rows, columns in zip((a, b), signed, strict=False)
+    ]
+    offsets = offsets_of(np.where(crowded, 0, in_b)[order])
+    height = -(-len(b) // _TILE)
+    tiles = aligned(height * count * _TILE, np.float64).reshape(height, count, _TILE)
+    tiles.fill(0)
+    columns = _Columns(tiles, offsets, np.empty(offsets[-1], np.uint32), np.empty(offsets[-1]))
+    _transpose(sides[-1], columns, offsets.copy())
+    return sides[0], sides[-1], columns
+
+
+@jit
+def _crowded_first(offsets: Array, columns: Array, values: Array, crowded: int) -> tuple[Array, ...]:
+    middles, norms = np.empty(len(offsets) - 1, np.int64), np.empty(len(offsets) - 1)
+    moved, sizes = np.empty(len(columns), np.uint32), np.empty(len(columns))
+    for row in range(len(norms)):
+        low, high, norm = offsets[row], offsets[row + 1], 0.0
+        for entry in range(offsets[row], offsets[row + 1]):
+            first = columns[entry] < crowded
+            place = low if first else high - 1
+            low, high = low + first, high - 1 + first
+            moved[place], sizes[place] = columns[entry], abs(values[entry])
+            norm += abs(values[entry])
+        middles[row], norms[row] = low, norm
+    return middles, moved, sizes, norms
+
+
+@jit
+def _transpose(b: _Side, columns: _Columns, ends: Array) -> None:
+    for row in range(len(b.norms)):
+        for entry in range(b.offsets[row], b.middles[row]):
+            columns.tiles[row // _TILE, b.columns[entry], row % _TILE] = b.values[entry]
+        for entry in range(b.middles[row], b.offsets[row + 1]):
+            place = ends[b.columns[entry]]
+            columns.rows[place], columns.values[place] = row, b.values[entry]
+            ends[b.columns[entry]] += 1
+
+
+@jit
+def _fill_sparse(
+    a: _Side, b: _Side, columns: _Columns, out: Array, top: int, bottom: int, left: int, right: int
+) -> None:
+    """‖a‖₁ + ‖b‖₁ − 2 Σ min(a, b), or Σ |a − b| where that cancels. `left` is a multiple of `_TILE`."""
+    sums, scratch = np.empty(_TILE), np.zeros(0)
+    for start in range(left, right, _TILE):
+        tile = columns.tiles[start // _TILE]
+        for i in range(top, bottom):
+            _shared_in_tile(a, i, tile, sums)
+            row = out[i, start:right]
+            for lane in range(min(_TILE, len(row))):
+                row[lane] = sums[lane]
+    norms = b.norms[left:right]
+    for i in range(top, bottom):
+        _add_postings(a, i, columns, out[i], left, right)
+        row, norm, cancelled = out[i, left:right], a.norms[i], 0
+        for j in range(len(row)):
+            row[j] = norm + norms[j] - 2 * row[j]
+            cancelled += row[j] < CANCELLED * (norm + norms[j])
+        if cancelled and not len(scratch):
+            scratch = np.zeros(len(columns.offsets))
+        for j in range(len(row) if cancelled else 0):
+            if row[j] < CANCELLED * (norm + norms[j]):
+                row[j] = _direct(a, i, b, left + j, scratch)
+
+
+@jit(inline=True)
+def _shared_in_tile(a: _Side, i: int, tile: Array, sums: Array) -> None:
+    s0 = s1 = s2 = s3 = splat(0.0)
+    for entry in range(np.uint64(a.offsets[i]), np.uint64(a.middles[i])):
+        value, at = splat(a.values[entry]), a.columns[entry] * _TILE
+        s0 += minimum(value, load(tile, at))
+        s1 += minimum(value, load(tile, at + 8))
+        s2 += minimum(value, load(tile, at + 16))
+        s3 += minimum(value, load(tile, at + 24))
+    store(sums, 0, s0)
+    store(sums, 8, s1)
+    store(sums, 16, s2)
+    store(sums, 24, s3)
+
+
+@jit(inline=True)
+def _add_postings(a: _Side, i: int, columns: _Columns, sums: Array, left: int, right: int) -> None:
+    rows, values = columns.rows, columns.values
+    for entry in range(a.middles[i], a.offsets[i + 1]):
+        value, column = a.values[entry], a.columns[entry]
+        first, stop = columns.offsets[column], columns.offsets[column + 1]
+        if left:
+            first = _first_from(rows, first, stop, left)
+        if right < len(sums):
+            stop = _first_from(rows, first, stop, right)
+        for place in range(np.uint64(first), np.uint64(stop)):
+            sums[rows[place]] += min(value, values[place])
+
+
+@jit(inline=True)
+def _first_from(rows: Array, low: int, high: int, row: int) -> int:
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
+    return low
+
+
+@jit
+def _direct(a: _Side, i: int, b: _Side, j: int, zeros: Array) -> float:
+    ours, theirs = slice(a.offsets[i], a.offsets[i + 1]), slice(b.offsets[j], b.offsets[j + 1])
+    return sparse_distance(b.columns[theirs], b.values[theirs], a.columns[ours], a.values[ours], zeros)

@@ -1,0 +1,52 @@
+"""What every embedding of diagrams shares. `transport/diagrams/ground.py` describes their layers."""
+
+import numpy as np
+
+from ..measures import Array, Measures
+from .jit import jit
+
+DIMENSIONS = 32
+"""Homology dimensions run from 0 to below this."""
+
+KINDS = 8
+LAYERS = KINDS * DIMENSIONS
+
+ONTO_DIAGONAL = np.full((2, 2), 0.5)
+"""The matrix of Π, the projection on the diagonal."""
+
+
+def with_projections(points: Array) -> Array:
+    """The birth and death of each of the finite `points`, followed by those of its projection."""
+    both = points[:, :2].repeat(2, axis=0)
+    both[1::2] = (points[:, :1] + points[:, 1:2]) / 2
+    return both
+
+
+def finite_part(measures: Measures) -> Measures:
+    """Diagrams without their infinite points."""
+    finite = measures.points[:, 2].astype(np.uint8) % KINDS == 0
+    return measures if finite.all() else measures.only(finite)
+
+
+def as_clouds(finite: Measures) -> Measures:
+    """Each of the `finite` diagrams as a cloud in the plane, of its points and their projections."""
+    return Measures(with_projections(finite.points), finite.weights.repeat(2), 2 * finite.offsets)
+
+
+def infinite_groups(measures: Measures) -> Array | None:
+    """A hash of each diagram's counts of infinite points by layer, which is 0 for none; None if all are 0."""
+    groups = np.zeros(len(measures), np.int64)
+    return groups if _hash_counts(measures.points, measures.weights, measures.offsets, groups) else None
+
+
+@jit
+def _hash_counts(points: Array, weights: Array, offsets: Array, groups: Array) -> bool:
+    found = False
+    for item in range(len(groups)):
+        for point in range(offsets[item], offsets[item + 1]):
+            layer = int(points[point, 2])
+            if layer % KINDS:
+                mixed = layer * 0x2545F4914F6CDD1D
+                groups[item] += int(weights[point]) * ((mixed ^ mixed >> 29) * 0x5851F42D4C957F2D | 1)
+                found = True
+    return found

@@ -1,0 +1,53 @@
+"""Embedded measures: float64 rows of any sign, held sparsely or densely."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..measures import Array, offsets_of
+
+
+@dataclass(slots=True)
+class SparseRows:
+    """Row i has `values[offsets[i]:offsets[i + 1]]` in those `columns` (int32, distinct, in any order)."""
+
+    offsets: Array
+    columns: Array
+    values: Array
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def sparse(self) -> "SparseRows":
+        return self
+
+    def dense(self) -> Array:
+        matrix = np.zeros((len(self), self.width))
+        matrix[np.arange(len(self)).repeat(np.diff(self.offsets)), self.columns] = self.values
+        return matrix
+
+
+@dataclass(slots=True)
+class DenseRows:
+    """The rows of a C-contiguous `matrix`."""
+
+    matrix: Array
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    @property
+    def width(self) -> int:
+        return self.matrix.shape[1]
+
+    def sparse(self) -> SparseRows:
+        filled = self.matrix != 0
+        columns = filled.nonzero()[1].astype(np.int32)
+        return SparseRows(offsets_of(filled.sum(axis=1)), columns, self.matrix[filled], self.width)
+
+    def dense(self) -> Array:
+        return self.matrix
+
+
+Rows = SparseRows | DenseRows

@@ -1,0 +1,1 @@
+"""How well TSW ranks the true neighbours: `Index.compare` and its report."""
