@@ -47,6 +47,25 @@ def test_operations_match_numpy():
     assert roots.tolist() == np.sqrt(places.astype(float)).tolist()
 
 
+@numba.njit
+def lane_by_lane(a, b):
+    x, y, out = simd.load(a, 0, 4), simd.load(b, 0, 4), np.empty((5, 4))
+    simd.store(out, 0, simd.minimum(x, y))
+    simd.store(out, 4, simd.maximum(x, y))
+    simd.store(out, 8, simd.absolute(x))
+    simd.store(out, 12, simd.select(simd.at_most(x, y), x, simd.splat(9.0, 4)))
+    simd.store(out, 16, simd.select(0b0110, x, y))
+    return out, simd.total(simd.splat(3)), simd.total(simd.splat(np.uint8(3), 2))
+
+
+def test_choices_between_lanes_and_what_they_do_with_nan():
+    nan = np.nan
+    out, *totals = lane_by_lane(np.array([-1, 5, nan, -2]), np.array([3, 4, 7, nan]))
+    expected = [[-1, 4, 7, nan], [3, 5, 7, nan], [1, 5, nan, 2], [-1, 9, 9, 9], [3, 5, nan, nan]]
+    np.testing.assert_array_equal(out, expected)
+    assert totals == [24, 6]
+
+
 @pytest.mark.parametrize("features", [[], ["avx2"], ["avx2", "avxvnni"]], ids=str)
 def test_operations_on_lesser_processors(features):
     if not all(map(binding.get_host_cpu_features().get, features)):

@@ -101,16 +101,16 @@ def splat4(typing: Any, array: Any, index: Any) -> Any:
     return vector(array, types.intp), emit
 
 
-@intrinsic
-def splat(typing: Any, value: Any) -> Any:
-    """`value` in every lane."""
-    vector = Vector(value)
+@intrinsic(prefer_literal=True)
+def splat(typing: Any, value: Any, lanes: Any = None) -> Any:
+    """`value` in every lane. `lanes` is a constant."""
+    vector = Vector(types.unliteral(value), lanes.literal_value if lanes else None)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         blank = ir.Constant(context.get_value_type(vector), None)
         return _pick(builder, builder.insert_element(blank, args[0], cgutils.int32_t(0)), [0] * vector.lanes)
 
-    return vector(value), emit
+    return vector(vector.dtype, lanes or types.none), emit
 
 
 @intrinsic
@@ -145,18 +145,34 @@ def _compare(builder: Any, vector: Vector, sign: str, a: Any, b: Any) -> Any:
     return getattr(builder, name)(sign, a, b)
 
 
-def _extreme(sign: str) -> Any:
-    @intrinsic
-    def extreme(typing: Any, a: Any, b: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.select(_compare(builder, a, sign, *args), *args)
+def _choice(sign: str, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(_compare(builder, a, sign, *args), *args)
 
-        return (a(a, b), emit) if isinstance(a, Vector) and a == b else None
-
-    return extreme
+    return (a(a, b), emit) if isinstance(a, Vector) and a == b else None
 
 
-minimum, maximum = _extreme("<"), _extreme(">")
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    """`a if a < b else b` in each lane. So where either is NaN, the result is `b`, on every processor."""
+    return _choice("<", a, b)
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    """`a if a > b else b` in each lane. So where either is NaN, the result is `b`, on every processor."""
+    return _choice(">", a, b)
+
+
+@intrinsic
+def select(typing: Any, bits: Any, a: Any, b: Any) -> Any:
+    """Lane i of `a` where bit i of a uint64 is set, and of `b` elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        mask = builder.trunc(args[0], ir.IntType(a.lanes))
+        return builder.select(builder.bitcast(mask, ir.VectorType(ir.IntType(1), a.lanes)), *args[1:])
+
+    return a(types.uint64, a, a), emit
 
 
 def _operator(name: str, *symbols: Any) -> None:
@@ -266,6 +282,13 @@ def dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
 def sqrt(typing: Any, vector: Any) -> Any:
     """The square root of each lane."""
     name = f"llvm.sqrt.{_suffix(vector)}"
+    return vector(vector), lambda context, builder, signature, args: _call(builder, name, args[0].type, *args)
+
+
+@intrinsic
+def absolute(typing: Any, vector: Any) -> Any:
+    """The absolute value of each lane, for floats."""
+    name = f"llvm.fabs.{_suffix(vector)}"
     return vector(vector), lambda context, builder, signature, args: _call(builder, name, args[0].type, *args)
 
 
