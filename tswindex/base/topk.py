@@ -10,15 +10,14 @@ import numpy as np
 
 from ..measures import Array
 from .jit import jit
+from .rounding import FLOAT64, TIE
+from .rounding import SLACK as SLACK
 
 Top = tuple[Array, Array]
 """The distances and positions of a heap for each query, both of shape (queries, k)."""
 
 NONE = np.iinfo(np.int64).max
 """The position of an unfilled place."""
-
-SLACK = 1 + 2.0**-36
-"""Rule an item out only if its lower bound exceeds `distances[0] * SLACK`: that covers `rounded`."""
 
 
 class Neighbours(NamedTuple):
@@ -41,7 +40,7 @@ def empty(queries: int, k: int, radius: float) -> tuple[Array, Array]:
 @jit(inline=True)
 def rounded(distance: float) -> float:
     """`distance` to 41 bits, so that distances which differ only by the order of a sum are ties."""
-    split = distance * 4097.0
+    split = distance * (TIE / FLOAT64 + 1)  # Veltkamp's splitting
     return split - (split - distance)
 
 
