@@ -1,9 +1,25 @@
-"""What every embedding of diagrams shares. `transport/diagrams/ground.py` describes their layers."""
+"""How a persistence diagram is held as a measure.
+
+Its points are rows (birth, death, layer), sorted by layer, birth and death. Its weights are whole numbers.
+A layer is `KINDS` · homology dimension + kind, and points are matched only within a layer.
+
+| Kind | Points | Matched |
+|---|---|---|
+| 0 | finite | to each other or to the diagonal |
+| 1, 2 | (b, +∞), (b, −∞) | in order of birth |
+| 3, 4 | (−∞, d), (+∞, d) | in order of death |
+| 5, 6 | (−∞, +∞), (+∞, −∞) | at no cost |
+
+Diagrams that differ in how many points they have in a layer of kind 1 to 6 are infinitely far apart.
+"""
 
 import numpy as np
 
 from ..measures import Array, Measures
 from .jit import jit
+
+BIRTH, DEATH, LAYER = range(3)
+"""The columns of a point."""
 
 DIMENSIONS = 32
 """Homology dimensions run from 0 to below this."""
@@ -11,8 +27,19 @@ DIMENSIONS = 32
 KINDS = 8
 LAYERS = KINDS * DIMENSIONS
 
+FIRST_INFINITE_BIRTH, FIRST_WHOLLY_INFINITE = 3, 5
+"""The first kind whose birth is infinite, and the first that has no finite coordinate."""
+
+FORMS = ("(b, d)", "(b, inf)", "(b, -inf)", "(-inf, d)", "(inf, d)", "(-inf, inf)", "(inf, -inf)")
+"""The points of each kind."""
+
 ONTO_DIAGONAL = np.full((2, 2), 0.5)
 """The matrix of Π, the projection on the diagonal."""
+
+
+@jit(inline=True)
+def is_finite(layer: float) -> bool:
+    return int(layer) % KINDS == 0
 
 
 def with_projections(points: Array) -> Array:
@@ -24,7 +51,7 @@ def with_projections(points: Array) -> Array:
 
 def finite_part(measures: Measures) -> Measures:
     """Diagrams without their infinite points."""
-    finite = measures.points[:, 2].astype(np.uint8) % KINDS == 0
+    finite = measures.points[:, LAYER].astype(np.uint8) % KINDS == 0
     return measures if finite.all() else measures.only(finite)
 
 
@@ -44,7 +71,7 @@ def _hash_counts(points: Array, weights: Array, offsets: Array, groups: Array) -
     found = False
     for item in range(len(groups)):
         for point in range(offsets[item], offsets[item + 1]):
-            layer = int(points[point, 2])
+            layer = int(points[point, LAYER])
             if layer % KINDS:
                 mixed = layer * 0x2545F4914F6CDD1D
                 groups[item] += int(weights[point]) * ((mixed ^ mixed >> 29) * 0x5851F42D4C957F2D | 1)
