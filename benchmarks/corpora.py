@@ -72,10 +72,10 @@ class Corpus:
 
     @cached_property
     def bags(self):
-        batch = self.space.read(self.stored + self.queries, self.space.support({}, {}))
+        batch = self.space.read(self.stored + self.queries, self.space.empty_domain())
         measures, size = batch.measures, len(self.stored)
         stored, queries = measures.span(0, size), measures.span(size, len(measures))
-        return Bags(list(batch.support.unseen), batch.support.extra, stored, queries)
+        return Bags(list(batch.domain.unseen), batch.domain.extra, stored, queries)
 
     def truth(self, order=1):
         """For each query, {item: W_order} for its 10 nearest and any tied with the tenth, nearest first."""

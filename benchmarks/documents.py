@@ -90,7 +90,7 @@ def building():
     index.query(texts[0])
     memory = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    vectors = space.vectors(index._state.support)
+    vectors = index._state.domain.table()
     with tempfile.TemporaryDirectory() as folder:
         index.save(Path(folder) / "index")
         size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())

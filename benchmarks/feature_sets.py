@@ -84,7 +84,7 @@ def phylogeny(tips=2000):
         2 * rng.normal(size=(20, tips))[rng.integers(0, 20, 3000)] + rng.normal(size=(3000, tips))
     )
     items = list(rng.multinomial(300, shares / shares.sum(axis=1, keepdims=True)))
-    lengths = space.metric(space.support({}, {})).lengths(*[np.arange(tips, dtype=np.int32)] * 2)
+    lengths = space.metric(space.empty_domain()).lengths(*[np.arange(tips, dtype=np.int32)] * 2)
 
     def peer(a, b, order):
         import ot

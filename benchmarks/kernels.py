@@ -83,8 +83,8 @@ def _graph(name, rows):
     """Our time is scaled from so many `rows`. Recall is against POT's neighbours of 100 documents."""
     corpus = corpora.Corpus(name)
     documents = harness.held_out(corpus.stored, GRAPH_SIZE)[1]
-    batch = corpus.space.read(documents, corpus.space.support({}, {}))
-    bags = corpora.Bags([], batch.support.extra, batch.measures, batch.measures.span(0, 100))
+    batch = corpus.space.read(documents, corpus.space.empty_domain())
+    bags = corpora.Bags([], batch.domain.extra, batch.measures, batch.measures.span(0, 100))
     truth = [{item: d for d, item in corpora._nearest(bags, query, 1)} for query in range(100)]
     pairs = [(corpora.bag(bags.stored, i), corpora.bag(bags.stored, 300 + i)) for i in range(300)]
     theirs = harness.mean_seconds(lambda pair: corpora.pot_distance(bags.vectors, *pair), pairs)

@@ -88,9 +88,9 @@ def search(name, path):
 
 def bags_of(name, size):
     space = corpora.default_space()
-    batch = space.read([*ITEMS[name](size), *queries_of(name)], space.support({}, {}))
+    batch = space.read([*ITEMS[name](size), *queries_of(name)], space.empty_domain())
     stored, queries = batch.measures.span(0, size), batch.measures.span(size, size + QUERIES)
-    return corpora.Bags(list(batch.support.unseen), batch.support.extra, stored, queries)
+    return corpora.Bags(list(batch.domain.unseen), batch.domain.extra, stored, queries)
 
 
 def quadtree(size):

@@ -7,51 +7,31 @@ from typing import TYPE_CHECKING, Any
 
 from . import registry
 
-if TYPE_CHECKING:
-    from .comparison.report import Report
-    from .errors import ConflictError, ItemError, StorageError
-    from .hits import Hits
-    from .index import Index
-    from .kernel import fisher_ratios, kernel_matrix, quantile_t
-    from .measures import Measure
-    from .spaces.clouds import PointClouds
-    from .spaces.diagrams.space import Diagrams
-    from .spaces.documents.space import Documents, idf
-    from .spaces.histograms import Histograms
-    from .spaces.phylogeny import Phylogeny
-    from .trees.chains import Chains
-    from .trees.farthest import FarthestPointTrees
-    from .trees.given import GivenTree
-    from .trees.height import HeightTrees
-    from .trees.linkage import SingleLinkage
-    from .trees.partition import PartitionTrees
-    from .trees.tree import Tree
-
-__all__ = [
-    "Chains",
-    "ConflictError",
-    "Diagrams",
-    "Documents",
-    "FarthestPointTrees",
-    "GivenTree",
-    "HeightTrees",
-    "Histograms",
-    "Hits",
-    "Index",
-    "ItemError",
-    "Measure",
-    "PartitionTrees",
-    "Phylogeny",
-    "PointClouds",
-    "Report",
-    "SingleLinkage",
-    "StorageError",
-    "Tree",
-    "fisher_ratios",
-    "idf",
-    "kernel_matrix",
-    "quantile_t",
-]
+if TYPE_CHECKING:  # type checkers follow only written imports
+    from .comparison.report import Report as Report
+    from .errors import ConflictError as ConflictError
+    from .errors import ItemError as ItemError
+    from .errors import StorageError as StorageError
+    from .hits import Hits as Hits
+    from .index import Index as Index
+    from .kernel import fisher_ratios as fisher_ratios
+    from .kernel import kernel_matrix as kernel_matrix
+    from .kernel import quantile_t as quantile_t
+    from .measures import Measure as Measure
+    from .spaces.clouds import PointClouds as PointClouds
+    from .spaces.diagrams.space import Diagrams as Diagrams
+    from .spaces.documents.space import Documents as Documents
+    from .spaces.documents.space import idf as idf
+    from .spaces.histograms import Histograms as Histograms
+    from .spaces.phylogeny import Phylogeny as Phylogeny
+    from .spaces.registration import register_space as register_space
+    from .trees.chains import Chains as Chains
+    from .trees.farthest import FarthestPointTrees as FarthestPointTrees
+    from .trees.given import GivenTree as GivenTree
+    from .trees.height import HeightTrees as HeightTrees
+    from .trees.linkage import SingleLinkage as SingleLinkage
+    from .trees.partition import PartitionTrees as PartitionTrees
+    from .trees.tree import Tree as Tree
 
 _PATHS = [
     *registry.SPACES.values(),
@@ -67,14 +47,17 @@ _PATHS = [
     "measures.Measure",
     "comparison.report.Report",
     "spaces.documents.space.idf",
+    "spaces.registration.register_space",
     "trees.tree.Tree",
 ]
+_PUBLIC = {path.rpartition(".")[2]: path for path in _PATHS}
+
+__all__ = sorted(_PUBLIC)
 
 
 def __getattr__(name: str) -> Any:
-    for path in _PATHS:
-        if path.endswith(f".{name}"):
-            return globals().setdefault(name, registry.resolve(path))
+    if name in _PUBLIC:
+        return globals().setdefault(name, registry.resolve(_PUBLIC[name]))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

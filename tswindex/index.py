@@ -12,6 +12,7 @@ from weakref import WeakSet
 import numpy as np
 
 from . import storage
+from .base.checks import check_choice, whole_number
 from .base.threads import in_this_thread, interruptibly, off_main_thread, thread_limit
 from .core import snapshot
 from .core.ingestion import chunks, labelled_chunks, whole
@@ -23,7 +24,8 @@ from .core.work import query_work
 from .core.writer import Writer
 from .hits import Hits
 from .measures import Array
-from .registry import BACKENDS, FAMILIES, NAMED_TREES, check_choice, resolve
+from .registry import BACKENDS, FAMILIES, NAMED_TREES, resolve
+from .spaces.registration import check_registered
 from .spaces.space import Space
 from .trees.family import Family
 
@@ -55,9 +57,8 @@ class Index:
         if not isinstance(space, Space):
             raise TypeError(f"space is {space!r}; it must be a space, such as Documents() or Diagrams()")
         check_choice("backend", backend, BACKENDS)
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise ValueError(f"seed is {seed!r}; it must be a whole number >= 0")
-        self._open(State(space, space.support({}, {}), _family(trees), backend, int(seed)), spill, {})
+        seed = whole_number("seed", seed, 0)
+        self._open(State(space, space.empty_domain(), _family(trees), backend, seed), spill, {})
 
     def _open(self, state: State, spill: Path | None, seen: dict[str, str]) -> Self:
         self._state, self._spill, self._seen, self._lock = state, spill, seen, threading.Lock()
@@ -106,7 +107,7 @@ class Index:
         """The stored item, in a form that serves as a query."""
         state = self._state
         segment, item = state.locate(id)
-        return state.space.item(segment.measures.take(np.array([item])), state.support)
+        return state.space.item(segment.measures.take(np.array([item])), state.domain)
 
     def metadata(self, id: Id) -> Any:
         segment, item = self._state.locate(id)
@@ -181,7 +182,7 @@ class Index:
         state = self._state
         options = checked_options(state, k, distance, order, candidates, only, effort)
         radii = None if radius is None else checked_radii(radius, several=False)
-        batch = in_this_thread(state.space.read, [item], state.support)
+        batch = in_this_thread(state.space.read, [item], state.domain)
         return interruptibly(query_work(state, batch, options), search, state, batch, options, radii)[0]
 
     def query_many(
@@ -217,6 +218,13 @@ class Index:
 
         return off_main_thread(embedded, self._state, whole(self.space, items))
 
+    @property
+    def columns(self) -> int:
+        """The most columns that `embed` can give, for any items, until the index next changes."""
+        from .core.matrices import most_columns
+
+        return most_columns(self._state)
+
     def pairwise(
         self,
         a: Any = None,
@@ -243,6 +251,7 @@ class Index:
         An index that is already there is replaced only if it is as this one last loaded or saved it, or with
         `overwrite=True`; never with `overwrite=False`. Anything else at `path` is never touched.
         """
+        check_registered(self.space)
         with self._lock:
             storage.save(path, *snapshot.serialise(self._state), seen=self._seen, overwrite=overwrite)
 
@@ -259,7 +268,7 @@ class Index:
     __copy__ = copy
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return snapshot.serialise(self._state), self._spill, dict(self._seen)
+        return (*snapshot.serialise(self._state), type(self.space)), self._spill, dict(self._seen)
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         self._open(snapshot.deserialise(*pickled[0]), *pickled[1:])

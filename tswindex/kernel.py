@@ -5,7 +5,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .measures import Array, as_float
+from .base.checks import positive_number
+from .measures import Array
 
 _SAMPLE = 250_000
 """A quantile is taken over at most this many distances."""
@@ -19,7 +20,7 @@ def kernel_matrix(distances: ArrayLike, t: float) -> Array:
     >>> kernel_matrix([[0, np.inf]], t=2).tolist()
     [[1.0, 0.0]]
     """
-    rate = -_checked_positive("t", t)
+    rate = -positive_number("t", t)
     with np.errstate(over="ignore"):
         exponents = _checked_distances(distances) * rate
     return np.exp(exponents, out=exponents)
@@ -59,7 +60,7 @@ def fisher_ratios(kernel: ArrayLike, regularisation: float = 1e-3) -> Array:
     >>> int(fisher_ratios(kernel_matrix(abs(levels[:, None] - levels), t=0.1)).argmax())
     3
     """
-    gamma = _checked_positive("regularisation", regularisation)
+    gamma = positive_number("regularisation", regularisation)
     gram = np.asarray(kernel, np.float64)
     if gram.ndim != 2 or gram.shape[0] != gram.shape[1] or len(gram) < 2:
         raise ValueError(f"the kernel matrix has shape {gram.shape}; it must be n × n, with n >= 2")
@@ -71,12 +72,6 @@ def fisher_ratios(kernel: ArrayLike, regularisation: float = 1e-3) -> Array:
     splits = (vectors - vectors.mean(axis=0)).cumsum(axis=0)[:-1] ** 2
     damping = 1 / (spectrum + n * gamma)
     return np.append(0.0, splits @ (spectrum * damping) / (gamma * splits @ damping))
-
-
-def _checked_positive(name: str, value: float) -> float:
-    if not isinstance(value, Real) or not 0 < as_float(value) < np.inf:
-        raise ValueError(f"{name} is {value!r}; it must be a finite number > 0")
-    return float(value)
 
 
 def _checked_distances(distances: ArrayLike) -> Array:

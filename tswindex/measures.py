@@ -64,14 +64,6 @@ class Measures:
         )
 
 
-def as_float(number: Any) -> float:
-    """`number`, or ±inf if it is too large for a float, so that a check for finite values names it."""
-    try:
-        return float(number)
-    except OverflowError:
-        return np.inf if number > 0 else -np.inf
-
-
 def offsets_of(sizes: ArrayLike) -> Array:
     """0 and the running totals of `sizes`."""
     sizes = np.asarray(sizes, np.int64)

@@ -38,8 +38,3 @@ def resolve(path: str) -> Any:
     """The object at a dotted path within this package."""
     module, _, name = path.rpartition(".")
     return getattr(import_module(f"{__package__}.{module}"), name)
-
-
-def check_choice(setting: str, value: Any, choices: Any) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{setting} is {value!r}; it must be one of {', '.join(map(repr, choices))}")

@@ -5,11 +5,11 @@
 """
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .base.checks import whole_number
 from .base.threads import thread_limit
 from .core.ingestion import size_of, whole
 from .errors import require
@@ -68,8 +68,7 @@ class EmbeddingTransformer(_Transformer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._fit_index(X)
-        state = self.index_._state
-        self._n_features_out = state.space.columns(state.grown(), state.support)
+        self._n_features_out = self.index_.columns
         return self
 
     def transform(self, X: Any) -> Any:
@@ -156,7 +155,7 @@ class NystroemTransformer(_Transformer):
         self.trees, self.seed, self.n_jobs = trees, seed, n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit_index(X, _checked_count("n_components", self.n_components))
+        self._fit_index(X, whole_number("n_components", self.n_components))
         distances = self.index_.pairwise(threads=self._threads())
         self.t_ = quantile_t(distances, self.quantile) if self.t is None else self.t
         spectrum, vectors = np.linalg.eigh(kernel_matrix(distances, self.t_))
@@ -221,10 +220,4 @@ class NeighborsTransformer(_Transformer):
     def _row_size(self) -> int:
         if self.mode not in ("distance", "connectivity"):
             raise ValueError(f"mode is {self.mode!r}; it must be 'distance' or 'connectivity'")
-        return _checked_count("n_neighbors", self.n_neighbors) + (self.mode == "distance")
-
-
-def _checked_count(name: str, value: int) -> int:
-    if not isinstance(value, Integral) or value < 1:
-        raise ValueError(f"{name} is {value!r}; it must be a whole number >= 1")
-    return int(value)
+        return whole_number("n_neighbors", self.n_neighbors) + (self.mode == "distance")

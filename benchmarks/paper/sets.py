@@ -82,5 +82,5 @@ def sliced(data, slices=20, cells=128):
 
 
 def _bags(data):
-    batch = data.space.read(data.items, data.space.support({}, {}))
-    return batch.measures, batch.support.extra
+    batch = data.space.read(data.items, data.space.empty_domain())
+    return batch.measures, batch.domain.extra

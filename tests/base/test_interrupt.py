@@ -20,6 +20,7 @@ from tswindex.base import threads
 from tswindex.base.threads import in_this_thread, off_main_thread, parallel_map, thread_count, thread_limit
 from tswindex.core import work
 from tswindex.core.segment import Segment
+from tswindex.embedding import factory
 from tswindex.transport import cascade as search
 from tswindex.transport import pair
 from tswindex.transport.metrics.euclidean import EuclideanMetric
@@ -91,8 +92,8 @@ def test_each_abandoned_thread_finishes_only_the_solve_in_hand(call, rng):
 def test_an_abandoned_search_stops_in_every_space(name, rng, monkeypatch):
     index, items = made_up.index(name, 60, rng), made_up.items(name, 2, rng)
     monkeypatch.setattr(search, "_POINTS_A_CALL", 1)
-    batch = index.space.read(items[:1], index._state.support)
-    probe = type(index.space.metric(batch.support).probe(batch.measures, 2))
+    batch = index.space.read(items[:1], index._state.domain)
+    probe = type(index.space.metric(batch.domain).probe(batch.measures, 2))
     with interrupted_in(ScreenedProbe if issubclass(probe, ScreenedProbe) else probe, "settle") as callers:
         index.query_many(items, None, order=2, threads=1, **EXACT)
     assert len(callers) == 1
@@ -126,8 +127,8 @@ CHANGES = [
     (Segment, "build", lambda index, items: index.refit()),
     (routing, "grow_tree", lambda index, items: index.refit()),
     (Segment, "build", lambda index, items: index.insert(items, threads=1)),
-    (tw.Documents, "grow", lambda index, items: tw.Index(index.space).insert(items)),
-    (tw.Documents, "grow", lambda index, items: tw.Index(index.space).fit(items)),
+    (factory, "grow", lambda index, items: tw.Index(index.space).insert(items)),
+    (factory, "grow", lambda index, items: tw.Index(index.space).fit(items)),
 ]
 
 

@@ -22,7 +22,7 @@ def test_a_column_is_the_length_of_an_edge_times_the_mass_below_it(rng, nodes):
     points = np.append(rng.uniform(positions[0], positions[-1], 600), positions)
     weights = rng.dirichlet(np.ones(len(points)))
     space = tw.PointClouds()
-    measures = space.read([tw.Measure(points[:, None], weights)], space.support({}, {})).measures
+    measures = space.read([tw.Measure(points[:, None], weights)], space.empty_domain()).measures
     on_nodes = np.array([weights @ np.interp(points, positions, hat) for hat in np.eye(nodes + 1)])
     left = on_nodes.cumsum()[:-1]
     below = np.where(np.arange(nodes) < nodes // 2, left, 1 - left)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tswindex as tw
+from tswindex.domains import Coordinates
 from tswindex.measures import Measures
 
 SPACE = tw.PointClouds()
@@ -106,6 +107,4 @@ def test_default_trees_follow_the_dimension_and_find_the_like_clouds(rng, axes, 
 )
 def test_damaged_stored_points_are_refused(points, offsets):
     with pytest.raises(ValueError, match="stored"):
-        SPACE.check(
-            Measures(np.array(points), np.ones(1), np.array(offsets)), SPACE.support({"dimension": 2}, {})
-        )
+        Coordinates(2).check(Measures(np.array(points), np.ones(1), np.array(offsets)))

@@ -38,7 +38,7 @@ def test_every_form_of_a_batch_reads_alike(rng):
     rows = list(sparse.csr_matrix(weights)), list(sparse.csr_array(weights)), weights.tolist(), iter(weights)
     for batch in *rows, np.asfortranarray(weights), sparse.csc_matrix(weights), repeated, unsorted:
         measures = space.read(space.split(batch), None).measures
-        space.check(measures, None)
+        space.empty_domain().check(measures)
         read = [space.item(measures.span(i, i + 1), None) for i in range(6)]
         assert np.allclose(read, weights / weights.sum(axis=1, keepdims=True), rtol=1e-13, atol=0)
 
@@ -110,4 +110,4 @@ def test_unsound_stored_rows_are_refused():
     for rows in [0, 3], [-1, 1], [1, 1], [1, 0]:
         measures.points[:] = rows
         with pytest.raises(ValueError, match="ascending rows"):
-            space.check(measures, None)
+            space.empty_domain().check(measures)

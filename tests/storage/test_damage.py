@@ -155,9 +155,9 @@ def test_words_that_only_deleted_items_used_leave_the_disk(model, trees, tmp_pat
     index.insert(["refund my order", "patient zyxwvutsky called", "cannot log in"])
     index.insert(["qponmlkson called"])
     index.save(tmp_path)
-    support, words = index._state.support, ["zyxwvutsky", "qponmlkson"]
+    domain, words = index._state.domain, ["zyxwvutsky", "qponmlkson"]
     traces = [word.encode() for word in words]
-    traces += [support.vectors.array[support.lexicon.rows[word]].tobytes() for word in words]
+    traces += [domain.vectors.array[domain.lexicon.rows[word]].tobytes() for word in words]
     assert all(trace in bytes_on_disk(tmp_path) for trace in traces)
     index = tw.Index.load(tmp_path)
     index.delete([1, 3])

@@ -38,8 +38,8 @@ class Problem:
     """A query and some items under the ground of a space."""
 
     def __init__(self, space, items, distance):
-        batch = space.read(items, space.support({}, {}))
-        self.space, self.ground, self.size = space, space.metric(batch.support), len(items) - 1
+        batch = space.read(items, space.empty_domain())
+        self.space, self.ground, self.size = space, space.metric(batch.domain), len(items) - 1
         self.query, self.stored = batch.measures.span(0, 1), batch.measures.span(1, len(items))
         self.truth = cache(lambda order: np.array([distance(at, order) for at in range(1, len(items))]))
 
@@ -346,5 +346,5 @@ def test_every_stage_of_every_ground_has_a_bound():
     grounds = set()
     for name in SPACES:
         space = made_up.space(name)
-        grounds.add(type(space.metric(space.support({}, {}))))
+        grounds.add(type(space.metric(space.empty_domain())))
     assert covered == {(ground, stage) for ground in grounds for stage in ground.stages if stage != "solved"}

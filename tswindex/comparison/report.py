@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base.checks import check_choice
 from ..errors import require
 from ..measures import Array
-from ..registry import check_choice
 
 GOAL = 0.99
 """The recall for which a report gives the number of candidates."""

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..domains import OpenVocabulary
 from ..measures import Array, Measures
-from ..spaces.weighted import tally
+from ..spaces.weighted import OpenVocabularySpace, tally
 from .records import Records
 from .state import State
 
@@ -35,12 +36,13 @@ class Stored:
 
 def pruned(state: State, erasing: bool = False) -> tuple[State, Stored]:
     """`state` without the words that no item uses; and its items, which leave it, to be appended again."""
-    support, rows = state.support.pruned(run.measures() for run in state.segments)
-    stored, space, embedding = Stored(state, rows), state.space, state.embedding
-    if rows is not None:
-        space = space if state.sampled else space.pruned(state.support, support, erasing)
+    space, domain, embedding, rows = state.space, state.domain, state.embedding, None
+    if isinstance(domain, OpenVocabulary) and isinstance(space, OpenVocabularySpace):
+        domain, rows = domain.pruned(run.measures() for run in state.segments)
+        space = space if state.sampled else space.pruned(state.domain, domain, erasing)
         embedding = embedding and embedding.pruned(rows)
-    return replace(state, space=space, support=support, embedding=embedding, segments=(), dropped=0), stored
+    emptied = replace(state, space=space, domain=domain, embedding=embedding, segments=(), dropped=0)
+    return emptied, Stored(state, rows)
 
 
 def concealed(next_id: int, harmless: int) -> int:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import Any, NamedTuple
 
+from ..domains import Domain
 from ..errors import ItemError
 from ..measures import Measure
-from ..spaces.space import Batch, Space, Support
+from ..spaces.space import Batch, Space
 from .records import Id, check_metadata, check_ordered, checked_ids, in_order, to_json
 
 CHUNK, CHUNK_VOLUME = 2048, 2**21
@@ -22,9 +23,9 @@ class Chunk(NamedTuple):
     ids: list[Id] | None = None
     metadata: list[bytes] | None = None
 
-    def read(self, space: Space, support: Support, skip_empty: bool = False) -> Batch:
+    def read(self, space: Space, domain: Domain, skip_empty: bool = False) -> Batch:
         try:
-            return space.read(self.items, support, skip_empty)
+            return space.read(self.items, domain, skip_empty)
         except ItemError as error:
             name = None if self.ids is None else self.ids[error.position]
             raise ItemError(self.start + error.position, error.reason, name) from None

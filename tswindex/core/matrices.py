@@ -4,7 +4,10 @@ from typing import Any
 
 from scipy.sparse import csr_array, vstack
 
+from ..base.rows import SparseRows
 from ..base.threads import parallel_map
+from ..spaces.space import Batch
+from ..spaces.weighted import OpenVocabularySpace
 from .ingestion import Chunk, chunks
 from .state import State
 
@@ -14,14 +17,10 @@ def embedded(state: State, items: Any) -> csr_array:
     groups: set[int] = set()
 
     def embed(piece: Chunk) -> csr_array:
-        batch = piece.read(state.space, state.support)
+        batch = piece.read(state.space, state.domain)
         own = embedding.groups(batch.measures)
         groups.update([0][: piece.size] if own is None else own.tolist())
-        rows = embedding.covering(batch.support.extra).rows(batch.measures).sparse()
-        columns, count = state.space.extra_columns(batch.support)
-        known = rows.width - len(columns)
-        unseen = rows.columns >= known
-        rows.columns[unseen], rows.width = known + columns[rows.columns[unseen] - known], known + count
+        rows = _rows(state, batch)
         offsets = rows.offsets.astype(rows.columns.dtype) if rows.offsets[-1] < 2**31 else rows.offsets
         block = csr_array((rows.values, rows.columns, offsets), shape=(len(rows), rows.width))
         block.sum_duplicates()
@@ -37,6 +36,23 @@ def embedded(state: State, items: Any) -> csr_array:
     for block in blocks:
         block.resize(block.shape[0], width)
     return vstack(blocks, format="csr")
+
+
+def most_columns(state: State) -> int:
+    """The greatest width that `embedded` can give."""
+    return _rows(state, state.space.widest(state.domain)).width
+
+
+def _rows(state: State, batch: Batch) -> SparseRows:
+    """A word that is not stored has the same column in every call, whatever other words come with it."""
+    rows = state.covering(batch.domain).rows(batch.measures).sparse()
+    if isinstance(state.space, OpenVocabularySpace):
+        columns, count = state.space.extra_columns(batch.domain)
+        known = rows.width - len(columns)
+        unseen = rows.columns >= known
+        rows.columns[unseen] = known + columns[rows.columns[unseen] - known]
+        rows.width = known + count
+    return rows
 
 
 def _has_group(state: State, group: int) -> bool:

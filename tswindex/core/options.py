@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends.choice import is_exact
-from ..measures import Array, as_float
-from ..registry import check_choice
+from ..base.checks import as_float, check_choice
+from ..measures import Array
 from ..spaces.space import checked_order
 from .records import checked_ids
 from .state import State

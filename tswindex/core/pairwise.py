@@ -1,6 +1,6 @@
 """Distance matrices, between any items or against the stored ones."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from ..backends.blocks import stacked
 from ..backends.matrix import l1_matrix
 from ..base.rows import Rows
 from ..base.threads import off_main_thread, parallel_map, thread_limit
+from ..domains import Domain, OpenVocabulary, extra_vectors
 from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
-from ..spaces.space import Batch, Support
+from ..spaces.space import Batch
 from .ingestion import whole
 from .state import State
 from .wasserstein_search import wasserstein_matrix
@@ -34,7 +35,7 @@ def distance_matrix(state: State, a: Any, b: Any, order: float | None, threads: 
 
 def _matrix(state: State, a: Any, b: Any, order: float | None, threads: int | None) -> Array:
     space = state.space
-    first, second, support = _read(state, a, b, state.support)
+    first, second, domain = _read(state, a, b, state.domain)
     n, m = len(first), len(second)
     if n * m > MAX_DISTANCES:
         raise ValueError(
@@ -44,20 +45,20 @@ def _matrix(state: State, a: Any, b: Any, order: float | None, threads: int | No
     if n * m == 0:
         return np.empty((n, m))
     if order is None:
-        return _tree_sliced(state.grown().covering(support.extra), first, second, threads)
+        return _tree_sliced(state.covering(domain), first, second, threads)
     if a is None:  # exact search takes unseen words from queries only, so the stored items are its pool
-        matrix = wasserstein_matrix(space.metric(support), order, second, first)
+        matrix = wasserstein_matrix(space.metric(domain), order, second, first)
         return matrix if b is None else matrix.T
-    if support.extra is not None:  # or else the items get a vocabulary of their own
-        first, second, support = _read(state, a, b, space.support({}, {}))
-        support = support.kept()
-    return wasserstein_matrix(space.metric(support), order, first, second)
+    if extra_vectors(domain) is not None:  # or else the items get a vocabulary of their own
+        first, second, domain = _read(state, a, b, space.empty_domain())
+        domain = cast(OpenVocabulary, domain).kept()
+    return wasserstein_matrix(space.metric(domain), order, first, second)
 
 
-def _read(state: State, a: Any, b: Any, support: Support) -> tuple[Measures, Measures, Support]:
-    first = Batch(state.measures(), support) if a is None else state.space.read(a, support)
-    second = first if b is None else state.space.read(b, first.support)
-    return first.measures, second.measures, second.support
+def _read(state: State, a: Any, b: Any, domain: Domain) -> tuple[Measures, Measures, Domain]:
+    first = Batch(state.measures(), domain) if a is None else state.space.read(a, domain)
+    second = first if b is None else state.space.read(b, first.domain)
+    return first.measures, second.measures, second.domain
 
 
 def _tree_sliced(embedding: Embedding, a: Measures, b: Measures, threads: int | None) -> Array:

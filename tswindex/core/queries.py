@@ -34,7 +34,7 @@ def search(
     )
 
     def tsw(k: int, radii: Array | None, rough: bool) -> list[Neighbours]:
-        embedding = state.grown().covering(batch.support.extra)
+        embedding = state.covering(batch.domain)
         return tsw_nearest(embedding, queries, segments, allowed, k, radii, effort, rough)
 
     if k and order is None:
@@ -42,7 +42,7 @@ def search(
     elif k and order is not None:
         if settled is None and (candidates or k < sum(map(np.count_nonzero, allowed))):
             nearest = tsw(candidates or k + SPARE_CANDIDATES, None, not candidates)
-        first, metric = [own.positions for own in nearest], state.space.metric(batch.support)
+        first, metric = [own.positions for own in nearest], state.space.metric(batch.domain)
         skipped = None if candidates else first if settled is None else settled
         nearest, stages = wasserstein_nearest(
             metric, order, queries, segments, allowed, k, radii, first, skipped
@@ -67,7 +67,7 @@ def search_many(
 
     def answer(piece: Chunk) -> list[Hits]:
         own = radii[piece.start : piece.start + piece.size] if radii is not None and radii.ndim else radii
-        return search(state, piece.read(state.space, state.support), options, own)
+        return search(state, piece.read(state.space, state.domain), options, own)
 
     return list(chain.from_iterable(parallel_map(answer, chunks(state.space, items, size), workers)))
 

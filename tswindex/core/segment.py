@@ -11,10 +11,10 @@ from ..backends.choice import searcher_type
 from ..backends.duplicates import Duplicates
 from ..backends.searcher import Searcher
 from ..base.lazy import lazy
+from ..domains import Domain
 from ..embedding.embedding import Embedding
 from ..errors import StorageError, reading
 from ..measures import Array, Measures, offsets_of
-from ..spaces.space import Space, Support
 from ..storage import Bundle
 from .records import Id, Records, from_json, to_json
 
@@ -27,7 +27,7 @@ class Segment:
     backend: str
     items: Bundle
     search: Bundle
-    source: tuple[Space, Support] | None = None
+    domain: Domain | None = None
     """What to check the points against, if they come from a file."""
     summary: dict[str, Array] = field(default_factory=dict)
     """Set by the first exact search to what its ground distance derives from the measures."""
@@ -58,13 +58,13 @@ class Segment:
         with reading("the items of a segment"):
             points, weights, offsets = self.items["points"], self.items["weights"], self.items["offsets"]
             measures = Measures(points, weights, offsets)
-            if self.source:
+            if self.domain:
                 self._check_offsets(offsets, len(points))
                 if (weights.dtype, weights.shape) != (np.float64, (len(points),)) or not (
                     weights.min(initial=1) > 0 and weights.max(initial=1) < np.inf
                 ):
                     raise ValueError("each point needs a positive weight")
-                self.source[0].check(measures, self.source[1])
+                self.domain.check(measures)
             return measures
 
     @property

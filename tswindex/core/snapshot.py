@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ..embedding import factory
 from ..errors import StorageError, reading
-from ..registry import BACKENDS, FAMILIES, SPACES, resolve
+from ..registry import BACKENDS, FAMILIES, resolve
+from ..spaces.registration import space_named
+from ..spaces.space import Space
 from ..storage import Bundle, Parts
 from ..trees.family import Family
 from .drift import Drift
@@ -26,7 +29,7 @@ def serialise(state: State) -> tuple[dict[str, Any], Parts]:
     header = {
         "space": state.space.name,
         "settings": settings,
-        "traits": dict(state.support.traits),
+        "traits": dict(state.domain.traits),
         "family": family and family.name,
         "fields": {name: value for name, value in fields.items() if name not in arrays},
         "chosen": state.trees is not None,
@@ -41,14 +44,16 @@ def serialise(state: State) -> tuple[dict[str, Any], Parts]:
         "search": [run.segment.search for run in state.segments],
         "deleted": [Bundle({"items": np.flatnonzero(~run.alive).astype(np.int32)}) for run in state.segments],
     }
-    owners = {"space": space_parts, "support": state.support.parts()}
+    owners = {"space": space_parts, "support": state.domain.parts()}
     owners["trees"] = state.embedding.parts() if state.embedding else {}
     return header, parts | {
         f"{owner}.{name}": list(own[name]) for owner, own in owners.items() for name in own
     }
 
 
-def deserialise(header: Mapping[str, Any], parts: Parts) -> State:
+def deserialise(header: Mapping[str, Any], parts: Parts, kind: type[Space] | None = None) -> State:
+    """`kind` is the class of the space, if that is known other than by the name in `header`."""
+
     def of(owner: str) -> Parts:
         return {name.partition(".")[2]: own for name, own in parts.items() if name.startswith(f"{owner}.")}
 
@@ -56,9 +61,9 @@ def deserialise(header: Mapping[str, Any], parts: Parts) -> State:
         raise StorageError("this index is sharded; open it with tswindex.dask.ShardedIndex.load")
     with reading("its settings or its trees"):
         header = header if "fixed" in header else _from_format_1(header)
-        space = resolve(SPACES[header["space"]]).load(header["settings"], of("space"))
-        support, family = space.support(header["traits"], of("support")), _family(header, parts)
-        embedding = space.load_embedding(family, support, of("trees")) if header["grown"] else None
+        space = (kind or space_named(header["space"])).load(header["settings"], of("space"))
+        domain, family = space.load_domain(header["traits"], of("support")), _family(header, parts)
+        embedding = factory.load(family, domain, of("trees")) if family and header["grown"] else None
         if header["backend"] not in BACKENDS or (header["segments"] and embedding is None):
             raise ValueError("the back end or the trees are missing")
         runs = []
@@ -67,7 +72,7 @@ def deserialise(header: Mapping[str, Any], parts: Parts) -> State:
         ):
             if items.shape("offsets") != (about["count"] + 1,):
                 raise ValueError(f"a segment does not have {about['count']} items")
-            segment = Segment(int(about["count"]), about["backend"], items, search, (space, support))
+            segment = Segment(int(about["count"]), about["backend"], items, search, domain)
             runs.append(LiveSegment.of(segment, deleted["items"]))
         scalars: dict[str, Any] = {name: int(header[name]) for name in _COUNTERS}
         scalars |= {name: bool(header[name]) for name in _FLAGS}
@@ -75,7 +80,7 @@ def deserialise(header: Mapping[str, Any], parts: Parts) -> State:
             raise ValueError("the counts of its items do not agree")
         return State(
             space=space,
-            support=support,
+            domain=domain,
             trees=family if header["chosen"] else None,
             backend=header["backend"],
             family=family if embedding else None,

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..backends.choice import PLAIN
+from ..domains import Domain, extra_vectors
 from ..embedding.embedding import Embedding
 from ..measures import Measures
-from ..spaces.space import Space, Support
+from ..spaces.space import Space
 from ..trees.family import Family
 from ..trees.given import GivenTree
 from .drift import Drift
@@ -20,7 +21,7 @@ OUTGROWN = 10
 @dataclass(frozen=True, slots=True)
 class State:
     space: Space
-    support: Support
+    domain: Domain
     trees: Family | None
     """The family that the user asked for."""
     backend: str
@@ -64,7 +65,7 @@ class State:
     def measures(self) -> Measures:
         """All the items."""
         if not self.segments:
-            return self.space.read([], self.support).measures
+            return self.space.read([], self.domain).measures
         return Measures.join([run.measures() for run in self.segments])
 
     def locate(self, name: Any) -> tuple[Segment, int]:
@@ -87,6 +88,10 @@ class State:
         if self.embedding is None:
             raise ValueError("the index has no trees yet; insert items or call fit() first")
         return self.embedding
+
+    def covering(self, domain: Domain) -> Embedding:
+        """The embedding for items that were read into `domain`, which may have words that are not stored."""
+        return self.grown().covering(extra_vectors(domain))
 
     def info(self) -> dict[str, Any]:
         return {

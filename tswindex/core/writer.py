@@ -11,9 +11,11 @@ import numpy as np
 from .. import storage
 from ..backends.choice import PLAIN, choose
 from ..base.threads import interruptibly, off_main_thread, parallel_map
+from ..domains import OpenVocabulary, VocabularyDomain
+from ..embedding import factory
 from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
-from ..spaces.weighted import WeightedSpace
+from ..spaces.weighted import OpenVocabularySpace
 from . import erasure, monitor
 from .ingestion import Chunk
 from .records import Id, Records, repeated
@@ -50,7 +52,7 @@ class Writer:
 
     def __init__(self, state: State, spill: str | PathLike[str] | None, threads: int | None = None) -> None:
         self.state, self._spill, self._threads = state, spill, threads
-        self._fit_bytes = FIT_BYTES // 4 if isinstance(state.space, WeightedSpace) else FIT_BYTES
+        self._fit_bytes = FIT_BYTES // 4 if isinstance(state.domain, VocabularyDomain) else FIT_BYTES
 
     def fit(self, pieces: Iterable[Chunk]) -> None:
         if self.state.segments:
@@ -114,7 +116,8 @@ class Writer:
         """Write all segments again, without deleted items and their words. Distances do not change."""
         self.state, stored = erasure.pruned(self.state, erasing)
         if erasing:
-            vectors = self.state.space.vectors(self.state.support)
+            domain = self.state.domain
+            vectors = domain.table() if isinstance(domain, VocabularyDomain) else None
             self._set(embedding=self.state.grown().restricted(stored, vectors))
         self._append(stored.records())
 
@@ -126,9 +129,11 @@ class Writer:
     ) -> tuple[Measures, list[bool]]:
         """Read a piece and store its new words. Returns its measures, and which items have one."""
         state = self.state
-        batch = piece.read(state.space, state.support, skip_empty)
-        embedding = state.embedding and state.embedding.covering(batch.support.extra).kept()
-        self._set(support=batch.support.kept(spool), embedding=embedding)
+        batch = piece.read(state.space, state.domain, skip_empty)
+        domain, embedding = batch.domain, state.embedding
+        if isinstance(domain, OpenVocabulary):
+            domain, embedding = domain.kept(spool), embedding and state.covering(domain).kept()
+        self._set(domain=domain, embedding=embedding)
         filled = [True] * piece.size
         for position in batch.skipped:
             filled[position] = False
@@ -205,14 +210,14 @@ class Writer:
             parts = (
                 part.take(np.sort(rng.permutation(len(part))[: int(share * len(part)) + 1])) for part in parts
             )
-        sample, support = Measures.join(list(parts)), state.support
-        family = state.trees or state.space.default_trees(sample, support)
-        if sampled:
-            batch = state.space.anonymised(sample, support, rng.spawn(1)[0])
-            sample, support = batch.measures, batch.support
-        embedding = off_main_thread(state.space.grow, family, sample, support, rng)
+        sample, domain = Measures.join(list(parts)), state.domain
+        family = state.trees or state.space.default_trees(sample, domain)
+        if sampled and isinstance(state.space, OpenVocabularySpace):
+            batch = state.space.anonymised(sample, domain, rng.spawn(1)[0])
+            sample, domain = batch.measures, batch.domain
+        embedding = off_main_thread(factory.grow, family, domain, sample, rng)
         frozen = state.frozen or count >= FREEZE or size >= self._fit_bytes
-        self._set(family=family, embedding=embedding, support=support, frozen=frozen, sampled=sampled)
+        self._set(family=family, embedding=embedding, domain=domain, frozen=frozen, sampled=sampled)
         self._set(fitted=count, added=0, checked=0, drift=None)
 
     def _append(self, incoming: Iterable[Records]) -> None:

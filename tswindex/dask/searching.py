@@ -117,7 +117,7 @@ def _rest(request: Request, queries: Array, turns: Array, shard: Shard) -> Answe
 
     def answer(piece: Chunk, radii: Array) -> list[Hits]:
         own = settled[piece.start : piece.start + piece.size]
-        return search_state(state, piece.read(state.space, state.support), options, radii, own)
+        return search_state(state, piece.read(state.space, state.domain), options, radii, own)
 
     return request.run_in_pieces(shard, answer, EXACT_QUERIES)
 

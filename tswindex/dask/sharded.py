@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..base.checks import check_choice
 from ..core.erasure import concealed
 from ..core.ingestion import size_of
 from ..core.options import check_radius_count, checked_radii
@@ -17,7 +18,6 @@ from ..errors import reading, require
 from ..formats.records import Layout
 from ..hits import Hits
 from ..index import Index
-from ..registry import check_choice
 from ..storage.folder import PathLike
 from .changes import deleted, inserted
 from .cluster import Shards

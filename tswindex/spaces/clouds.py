@@ -1,26 +1,21 @@
 """Weighted point clouds in any dimension."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ..base.jit import jit
 from ..base.l1 import two_sum
-from ..embedding.chain_growth import cloud_chains
-from ..embedding.chains import ChainEmbedding
-from ..embedding.embedding import Embedding
+from ..domains import LARGEST, Coordinates, Domain
 from ..embedding.hashing import fingerprints
-from ..embedding.points import CloudEmbedding
 from ..errors import ItemError
 from ..measures import Array, Measure, Measures
-from ..storage import Parts
 from ..transport.metrics.euclidean import EuclideanMetric
-from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
-from .coordinates import LARGEST, check_stored, default_chains, end_to_end, fault, real_array
-from .space import Batch, Space, Support
+from .coordinates import default_chains, end_to_end, fault, real_array
+from .normalisation import headroom, normalise
+from .space import Batch, Space
 
 _METRIC = EuclideanMetric()
 
@@ -38,18 +33,25 @@ class PointClouds(Space):
     name = "clouds"
 
     def __repr__(self) -> str:
-        return "PointClouds()"
+        return f"{type(self).__name__}()"
+
+    def parse(self, item: Any) -> Any:
+        """An item that is not a `Measure` as a cloud. A space of your own overrides this.
+
+        A `ValueError` or `TypeError` reaches the user as an `ItemError` that names the item.
+        """
+        return item
 
     def split(self, items: Any) -> Any:
         if isinstance(items, Measure):
             raise TypeError("a batch of items is expected, not one Measure; put it in a list")
         return super().split(items)
 
-    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
+    def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
         clouds: list[Array] = []
-        axes, masses, skipped = support.traits.get("dimension"), {}, []
+        axes, masses, skipped = domain.traits.get("dimension"), {}, []
         for position, item in enumerate(items):
-            cloud, mass = _arrays(item, position)
+            cloud, mass = _arrays(self._cloud(item, position), position)
             if not len(cloud) or (mass is not None and not mass.any()):
                 if not skip_empty:
                     raise ItemError(position, "its weights are all 0" if len(cloud) else "it has no points")
@@ -65,12 +67,12 @@ class PointClouds(Space):
             clouds.append(cloud)
         if not clouds:
             return Batch(
-                Measures(np.empty((0, axes or 0)), np.empty(0), np.zeros(1, np.int64)), support, skipped
+                Measures(np.empty((0, axes or 0)), np.empty(0), np.zeros(1, np.int64)), domain, skipped
             )
         points, offsets = end_to_end(clouds)
         weights = np.ones(len(points))
-        for place, mass in masses.items():
-            weights[offsets[place] : offsets[place + 1]] = mass
+        for number, mass in masses.items():
+            weights[offsets[number] : offsets[number + 1]] = mass
         if (row := _first_fault(points, weights)) >= 0:
             error = fault(offsets, row, lambda point: _reason(point, points[row], weights[row]))
             position = np.delete(np.arange(len(clouds) + len(skipped)), skipped)[error.position]
@@ -78,54 +80,21 @@ class PointClouds(Space):
         if (size := _merge(points, weights, offsets, fingerprints(points))) < len(points):
             points, weights = points[:size].copy(), weights[:size].copy()
         return Batch(
-            Measures(points, weights, offsets),
-            support if support.traits else Support({"dimension": axes}),
-            skipped,
+            Measures(points, weights, offsets), domain if domain.traits else Coordinates(axes), skipped
         )
 
-    def item(self, measure: Measures, support: Support) -> Measure:
-        return Measure(measure.points.copy(), measure.weights.copy())
+    def _cloud(self, item: Any, position: int) -> Any:
+        try:
+            return item if isinstance(item, Measure) else self.parse(item)
+        except (ValueError, TypeError) as error:
+            raise ItemError(position, str(error)) from error
 
-    def labels(self, points: Array, support: Support) -> list[Any]:
-        return list(map(tuple, points.tolist()))
-
-    def metric(self, support: Support) -> EuclideanMetric:
+    def metric(self, domain: Domain) -> EuclideanMetric:
         return _METRIC
 
-    def default_trees(self, measures: Measures, support: Support) -> Family:
+    def default_trees(self, measures: Measures, domain: Domain) -> Family:
         axes = measures.points.shape[1]
         return default_chains(axes) if axes <= 32 else HeightTrees()
-
-    def grow(
-        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
-    ) -> Embedding:
-        if isinstance(family, Chains):
-            return cloud_chains(family, measures, rng)
-        return CloudEmbedding.grow(family, measures, rng)
-
-    def save(self) -> tuple[dict[str, Any], Parts]:
-        return {}, {}
-
-    @classmethod
-    def load(cls, settings: Mapping[str, Any], parts: Parts) -> Self:
-        return cls()
-
-    def support(self, traits: Mapping[str, Any], parts: Parts) -> Support:
-        axes = traits.get("dimension") if isinstance(traits, Mapping) else None
-        if traits != {} and (type(axes) is not int or axes < 1):
-            raise ValueError(f"the traits of the clouds are {traits!r}; they must give the dimension")
-        return Support(traits)
-
-    def load_embedding(self, family: Family, support: Support, parts: Parts) -> Embedding:
-        if isinstance(family, Chains):
-            return ChainEmbedding(parts["chains"][0], support.traits["dimension"])
-        return CloudEmbedding.load(family, parts, support.traits["dimension"])
-
-    def check(self, measures: Measures, support: Support) -> None:
-        check_stored(measures, support.traits.get("dimension"))
-        sound = -LARGEST <= measures.points.min(initial=0) <= measures.points.max(initial=0) <= LARGEST
-        if not sound or not np.diff(measures.offsets).all():
-            raise ValueError("a stored cloud is empty or has a point that is not finite")
 
 
 def _arrays(item: Any, position: int) -> tuple[Array, Array | None]:
@@ -171,7 +140,7 @@ def _merge(points: Array, weights: Array, offsets: Array, hashes: Array) -> int:
     size, start = 0, 0
     for item in range(1, len(offsets)):
         stop, first, slots = offsets[item], size, 4
-        _scale(weights, start, stop)
+        normalise(weights, start, stop, headroom(weights[start:stop].max()))
         while slots < 4 * (stop - start):
             slots *= 2
         table, lost = np.zeros(slots, np.int64), np.zeros(stop - start)
@@ -192,19 +161,6 @@ def _merge(points: Array, weights: Array, offsets: Array, hashes: Array) -> int:
                 table[slot] = size - first
         offsets[item], start = size, stop
     return size
-
-
-@jit(inline=True)
-def _scale(weights: Array, start: int, stop: int) -> None:
-    """Make weights sum to 1. Those that do but for rounding stay, so that a stored item reads as itself."""
-    largest, total = 0.0, 0.0
-    for row in range(start, stop):
-        largest = max(largest, weights[row])
-    for row in range(start, stop):
-        total += weights[row] / largest
-    if abs(total * largest - 1) > (stop - start + 64) * 2.0**-51:
-        for row in range(start, stop):
-            weights[row] = weights[row] / largest / total
 
 
 @jit(inline=True)

@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..domains import LARGEST as LARGEST
 from ..errors import ItemError
-from ..measures import Array, Measures
+from ..measures import Array, offsets_of
 from ..trees.chains import Chains
-
-LARGEST = 1e100
-"""The greatest size of a finite coordinate, so that sums of squares stay in range."""
 
 
 def default_chains(axes: int) -> Chains:
@@ -38,10 +36,8 @@ def real_array(value: Any, position: int, name: str) -> Array:
 
 def end_to_end(arrays: list[Array]) -> tuple[Array, Array]:
     """One or more `arrays` as one new float64 array, and the offsets of each in it."""
-    offsets, size = np.zeros(len(arrays) + 1, np.int64), 0
-    for position, array in enumerate(arrays, 1):
-        offsets[position] = size = size + len(array)
-    return np.concatenate(arrays, out=np.empty((size, *arrays[0].shape[1:]))), offsets
+    offsets = offsets_of([len(array) for array in arrays])
+    return np.concatenate(arrays, out=np.empty((offsets[-1], *arrays[0].shape[1:]))), offsets
 
 
 def holder(offsets: Array, row: int) -> int:
@@ -53,12 +49,3 @@ def fault(offsets: Array, row: int, reason: Callable[[int], str]) -> ItemError:
     """The error for the item that holds `row`. `reason` takes the number of that row in the item."""
     position = holder(offsets, row)
     return ItemError(position, reason(row - offsets[position]))
-
-
-def check_stored(measures: Measures, columns: Any) -> None:
-    """Check that stored `measures` have float64 points with so many `columns`."""
-    points = measures.points
-    if points.dtype != np.float64 or points.shape != (len(measures.weights), columns):
-        raise ValueError(
-            f"the stored points are {points.dtype} of shape {points.shape}, not {columns} floats each"
-        )

@@ -6,17 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..embedding.embedding import Embedding
-from ..embedding.located import LocatedEmbedding
+from ..domains import LARGEST, ClosedVocabulary, Domain
 from ..errors import ItemError
 from ..measures import Array, Measures, offsets_of
 from ..storage import Bundle, Parts
 from ..transport.metric import Metric
-from ..trees.chains import Chains
 from ..trees.family import Family
 from ..trees.height import HeightTrees
-from .coordinates import LARGEST, default_chains, holder, real_array
-from .space import Batch, Support
+from .coordinates import default_chains, holder, real_array
+from .space import Batch
 from .weighted import WeightedSpace, tally
 
 
@@ -52,52 +50,34 @@ class Histograms(WeightedSpace):
         return "Histograms({:,} points in {} dimensions)".format(*self.points.shape)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Histograms, (self.points,)
+        return type(self), (self.points,)
 
     def split(self, items: Any) -> Any:
         return as_matrix(items) if is_matrix(items) else super().split(items)
 
-    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
+    def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
         rows, masses, offsets = weighted_rows(items, len(self.points))
         measures, empty = tally(rows, masses, offsets)
         if empty and not skip_empty:
             raise ItemError(empty[0], "its weights are all zero")
-        return Batch(measures, support, empty)
+        return Batch(measures, domain, empty)
 
-    def item(self, measure: Measures, support: Support) -> Array:
+    def item(self, measure: Measures, domain: Domain) -> Array:
         return np.bincount(measure.points, measure.weights, len(self.points))
 
-    def labels(self, points: Array, support: Support) -> list[Any]:
-        return points.tolist()
-
-    def size(self, support: Support) -> int:
-        return len(self.points)
-
-    def vectors(self, support: Support) -> Array:
-        return self.points
-
-    def metric(self, support: Support) -> Metric:
+    def metric(self, domain: Domain) -> Metric:
         from ..transport.metrics.vocabulary import VocabularyMetric
 
         return VocabularyMetric(self.points, None, self._shared)
 
-    def default_trees(self, measures: Measures, support: Support) -> Family:
+    def default_trees(self, measures: Measures, domain: Domain) -> Family:
         axes = self.points.shape[1]
         if axes <= 6:
             return default_chains(axes)
-        return HeightTrees() if axes < 50 else super().default_trees(measures, support)
+        return HeightTrees() if axes < 50 else super().default_trees(measures, domain)
 
-    def grow(
-        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
-    ) -> Embedding:
-        if isinstance(family, Chains):
-            return LocatedEmbedding.grow(family, self.points, measures, rng)
-        return super().grow(family, measures, support, rng)
-
-    def load_embedding(self, family: Family, support: Support, parts: Parts) -> Embedding:
-        if isinstance(family, Chains):
-            return LocatedEmbedding.load(self.points, parts)
-        return super().load_embedding(family, support, parts)
+    def load_domain(self, traits: Mapping[str, Any], parts: Parts) -> Domain:
+        return ClosedVocabulary(self.points)
 
     def save(self) -> tuple[dict[str, Any], Parts]:
         return {}, {"support": [self._bundle]}
@@ -124,11 +104,11 @@ def as_matrix(items: Any) -> Any:
 def weighted_rows(items: Any, size: int) -> tuple[Array, Array, Array]:
     """The arguments of `tally` for a batch of histograms with `size` bins, checked."""
     if hasattr(items, "tocsr") or (type(items) is np.ndarray and items.dtype.kind in "biuf"):
-        pieces = [_entries(items, size, 0)]
+        blocks = [_entries(items, size, 0)]
     else:
-        pieces = [_entries(_one_row(item, size, at), size, at) for at, item in enumerate(items)]
-    pieces = pieces or [_entries(np.empty((0, size)), size, 0)]
-    rows, masses, counts = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+        blocks = [_entries(_one_row(item, size, at), size, at) for at, item in enumerate(items)]
+    blocks = blocks or [_entries(np.empty((0, size)), size, 0)]
+    rows, masses, counts = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
     rows, masses, offsets = rows.astype(np.int32), masses.astype(np.float64), offsets_of(counts)
     for entry in (~((masses >= 0) & (masses < np.inf))).nonzero()[0][:1]:
         reason = f"weights[{rows[entry]}] is {masses[entry]}; weights must be finite and >= 0"

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..embedding.embedding import Embedding
+from ..base.checks import as_float
+from ..domains import ClosedVocabulary, Domain
 from ..errors import ItemError
-from ..measures import Array, Measures, as_float, offsets_of
+from ..measures import Array, Measures, offsets_of
 from ..storage import Bundle, Parts
 from ..transport.metrics.tree import TreeMetric
 from ..trees.family import Family
 from ..trees.given import GivenTree
 from ..trees.tree import Tree
 from .histograms import as_matrix, is_matrix, weighted_rows
-from .space import Batch, Support
+from .space import Batch
 from .weighted import WeightedSpace, is_labelled, labels_and_values, tally
 
 
@@ -60,7 +61,7 @@ class Phylogeny(WeightedSpace):
         return f"Phylogeny({len(self.taxa)} taxa)"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Phylogeny, (self.tree,)
+        return type(self), (self.tree,)
 
     def split(self, items: Any) -> Any:
         if hasattr(items, "columns"):  # a data frame, whose columns name the taxa
@@ -68,12 +69,12 @@ class Phylogeny(WeightedSpace):
             return (_Counts(taxa, row.tolist()) for row in items.to_numpy())
         return as_matrix(items) if is_matrix(items) else super().split(items)
 
-    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
+    def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
         entries = weighted_rows(items, len(self.taxa)) if is_matrix(items) else self._entries(items)
         measures, empty = tally(*entries)
         if empty and not skip_empty:
             raise ItemError(empty[0], "its counts are all zero")
-        return Batch(measures, support, empty)
+        return Batch(measures, domain, empty)
 
     def _entries(self, items: Any) -> tuple[Array, Array, Array]:
         """The arguments of `tally` for a sequence of samples."""
@@ -112,29 +113,18 @@ class Phylogeny(WeightedSpace):
             raise ItemError(0, f"the count of {taxon!r} is {counts[at]}; counts must be finite and >= 0")
         return rows, counts
 
-    def labels(self, points: Array, support: Support) -> list[Any]:
+    def labels(self, points: Array, domain: Domain) -> list[Any]:
         return [self.taxa[row] for row in points.tolist()]
 
-    def size(self, support: Support) -> int:
-        return len(self.taxa)
-
-    def vectors(self, support: Support) -> Array:
-        return np.empty((len(self.taxa), 0))
-
-    def metric(self, support: Support) -> TreeMetric:
+    def metric(self, domain: Domain) -> TreeMetric:
         return self._metric
 
-    def default_trees(self, measures: Measures, support: Support) -> Family:
+    def default_trees(self, measures: Measures, domain: Domain) -> Family:
         return self.tree
 
-    def grow(
-        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
-    ) -> Embedding:
-        if not isinstance(family, GivenTree):
-            raise ValueError(
-                f"trees is {family.name!r}, but taxa have no coordinates; Phylogeny has its own tree"
-            )
-        return super().grow(family, measures, support, rng)
+    def load_domain(self, traits: Mapping[str, Any], parts: Parts) -> Domain:
+        """Taxa have no coordinates."""
+        return ClosedVocabulary(np.empty((len(self.taxa), 0)))
 
     def save(self) -> tuple[dict[str, Any], Parts]:
         return {"taxa": list(self.taxa)}, {"phylogeny": [self._bundle]}

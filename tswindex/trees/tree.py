@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base.checks import as_float
 from ..base.jit import jit
-from ..measures import Array, as_float
+from ..measures import Array
 
 
 @dataclass(frozen=True, init=False, eq=False)

@@ -22,7 +22,7 @@ def index_of(items, space=SPACE, **options):
 
 
 def read(items, space=SPACE):
-    return space.read(items, space.support({}, {}))
+    return space.read(items, space.empty_domain())
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_points_are_sorted_and_merged(rng, size):
         for values in ([-inf, 0, 1, 2, inf], rng.random(size), np.append(rng.random(30), 1e90), [0, 5e-324])
     ]
     measures = read(tables).measures
-    SPACE.check(measures, None)
+    SPACE.empty_domain().check(measures)
     for item, table in enumerate(tables):
         own = measures.span(item, item + 1)
         keys = list(map(tuple, own.points[:, [2, 0, 1]]))
@@ -236,4 +236,6 @@ def test_dimensions_and_kinds_first_seen_after_fitting(rng, trees, sample):
 )
 def test_damaged_stored_points_are_refused(points):
     with pytest.raises(ValueError, match="stored"):
-        SPACE.check(Measures(np.array(points, float), np.ones(len(points)), np.array([0, len(points)])), None)
+        SPACE.empty_domain().check(
+            Measures(np.array(points, float), np.ones(len(points)), np.array([0, len(points)]))
+        )

@@ -77,7 +77,7 @@ def test_a_bad_item_is_named_and_nothing_is_inserted(item, message):
 
 def test_skipped_items_and_dropped_words_stay_in_step():
     space = tw.Documents(VECTORS)
-    batch = space.read([["x"], ["a", "y", "x", "y"], "", "c"], space.support({}, {}), skip_empty=True)
+    batch = space.read([["x"], ["a", "y", "x", "y"], "", "c"], space.empty_domain(), skip_empty=True)
     assert (batch.skipped, batch.dropped, len(batch.measures)) == ([0, 2], [["y", "x"], []], 2)
 
 
@@ -163,8 +163,8 @@ def test_tsw_is_the_mean_transport_cost_on_the_trees_also_for_new_words(trees, r
     index, documents = tw.Index(tw.Documents(vectors), trees=family).fit(draw(30, words=8)), draw(8)
     index.insert(documents)
     state = index._state
-    forest, words = state.embedding._forest, state.support.lexicon.words
-    attachments, leaves = forest.place(state.support.vectors.array)
+    forest, words = state.embedding._forest, state.domain.lexicon.words
+    attachments, leaves = forest.place(state.domain.vectors.array)
     parents, lengths = (
         np.append(forest.tree.parent, attachments)[1:],
         np.append(forest.tree.length, leaves)[1:],
@@ -197,14 +197,14 @@ def test_how_an_index_is_filled_hardly_changes_its_recall(rng):
 
 def test_vocabularies_that_branch_do_not_see_each_others_words():
     space = tw.Documents(VECTORS)
-    base = space.read([["a"]], space.support({}, {})).support.kept()
-    left, right = (space.read([[word]], base).support.kept() for word in "bc")
-    for support, words in (base, "abc"), (left, "abc"), (right, "acb"):
-        batch = pickle.loads(pickle.dumps(space.read([["a", "b", "c"]], support)))
-        assert "".join(space.labels(batch.measures.points, batch.support)) == words
-        assert len(batch.support.extra) == 3 - support.size
-    assert space.vectors(right)[1].tolist() == [0, 1]
-    assert space.vectors(left)[1] == pytest.approx([0.6, 0.8])
+    base = space.read([["a"]], space.empty_domain()).domain.kept()
+    left, right = (space.read([[word]], base).domain.kept() for word in "bc")
+    for domain, words in (base, "abc"), (left, "abc"), (right, "acb"):
+        batch = pickle.loads(pickle.dumps(space.read([["a", "b", "c"]], domain)))
+        assert "".join(space.labels(batch.measures.points, batch.domain)) == words
+        assert len(batch.domain.extra) == 3 - domain.size
+    assert right.table()[1].tolist() == [0, 1]
+    assert left.table()[1] == pytest.approx([0.6, 0.8])
 
 
 def test_a_query_of_stored_words_reads_no_vectors(rng, tmp_path):
@@ -214,5 +214,5 @@ def test_a_query_of_stored_words_reads_no_vectors(rng, tmp_path):
     index.save(tmp_path / "index")
     loaded = tw.Index.load(tmp_path / "index")
     assert loaded.query(documents[3]).ids == index.query(documents[3]).ids
-    for bundle in *loaded.space.save()[1]["source"], *loaded._state.support.parts()["vectors"]:
+    for bundle in *loaded.space.save()[1]["source"], *loaded._state.domain.parts()["vectors"]:
         assert bundle._unverified == set(bundle)

@@ -6,23 +6,43 @@ from typing import Any, Self
 
 import numpy as np
 
+from ...base.checks import as_float
 from ...base.diagram_layout import DIMENSIONS, KINDS, LAYERS
-from ...embedding.chain_growth import diagram_chains
-from ...embedding.chains import ChainEmbedding
-from ...embedding.embedding import Embedding
-from ...embedding.points import SignedEmbedding
+from ...domains import LARGEST, Coordinates, Domain, check_columns
 from ...errors import ItemError
-from ...measures import Array, Measures, as_float
+from ...measures import Array, Measures
 from ...storage import Parts
 from ...transport.metrics.diagrams import DiagramMetric
 from ...trees.chains import Chains
 from ...trees.family import Family
-from ..coordinates import LARGEST, check_stored, end_to_end, fault
-from ..space import Batch, Space, Support
+from ..coordinates import end_to_end, fault
+from ..space import Batch, Space
 from .items import EMPTY, as_table, lay_out
 
 _LARGE = 256
 """Diagrams with more distinct points in a dimension than this, on average, get bands of chains."""
+
+
+class _Plane(Coordinates):
+    """Births and deaths. The traits are the homology `dimensions` met, and `bare` if points named none."""
+
+    signed, dimension = True, 2
+
+    def __init__(self, traits: Mapping[str, Any]) -> None:
+        self.traits = traits
+
+    def check(self, measures: Measures) -> None:
+        check_columns(measures, 3)
+        points, weights = measures.points, measures.weights
+        layers = points[:, 2]
+        if not ((layers >= 0) & (layers < LAYERS) & (layers == np.floor(layers))).all():
+            raise ValueError("a stored point of a diagram is in no layer")
+        falls = np.flatnonzero(layers[1:] < layers[:-1]) + 1
+        if (measures.offsets[measures.offsets.searchsorted(falls)] != falls).any():
+            raise ValueError("the stored points of a diagram are out of order")
+        odd = points[~((np.abs(points[:, 0]) <= LARGEST) & (np.abs(points[:, 1]) <= LARGEST))]
+        if np.isnan(odd).any() or (odd[:, 2] % KINDS == 0).any() or not (weights == np.floor(weights)).all():
+            raise ValueError("a stored point of a diagram has an impossible position or count")
 
 
 class Diagrams(Space):
@@ -69,17 +89,15 @@ class Diagrams(Space):
     def __repr__(self) -> str:
         return f"Diagrams(norm={self.norm:g}, dimensions={self.dimensions}, infinite={self.infinite!r})"
 
-    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
+    def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
         """Empty diagrams are items like any other, so none is skipped."""
         tables = [as_table(item, position) for position, item in enumerate(items)]
         columns = {table.shape[1] for table in tables if len(table)}
         if len(columns) > 1:
-            support = self.read(
-                [table if table.shape[1] == 3 else EMPTY for table in tables], support
-            ).support
-        known = support.traits.get("dimensions", [])
+            domain = self.read([table if table.shape[1] == 3 else EMPTY for table in tables], domain).domain
+        known = domain.traits.get("dimensions", [])
         bare = self._bare_dimension(tables, known) if 2 in columns else 0
-        if 3 in columns and support.traits.get("bare"):
+        if 3 in columns and domain.traits.get("bare"):
             raise ItemError(
                 _first_with(3, tables),
                 "its points have homology dimensions, but the stored ones have none; "
@@ -98,12 +116,12 @@ class Diagrams(Space):
         if size < len(table):
             points, weights = points[:size].copy(), weights[:size].copy()
         if seen and not known and width == 2 and not self.dimensions:
-            support = Support({"dimensions": [0], "bare": True})
+            domain = _Plane({"dimensions": [0], "bare": True})
         elif seen & ~_bits(known):
-            support = Support(
+            domain = _Plane(
                 {"dimensions": sorted({*known, *(d for d in range(seen.bit_length()) if seen >> d & 1)})}
             )
-        return Batch(Measures(points, weights, offsets), support)
+        return Batch(Measures(points, weights, offsets), domain)
 
     def _bare_dimension(self, tables: list[Array], known: list[int]) -> int:
         choices = self.dimensions or known or [0]
@@ -115,37 +133,29 @@ class Diagrams(Space):
             )
         return choices[0]
 
-    def item(self, measure: Measures, support: Support) -> Array:
+    def item(self, measure: Measures, domain: Domain) -> Array:
         """Rows of (birth, death), with the dimension too unless the items came without."""
-        return self._rows(measure.points, support).repeat(measure.weights.astype(np.int64), axis=0)
+        return self._rows(measure.points, domain).repeat(measure.weights.astype(np.int64), axis=0)
 
-    def labels(self, points: Array, support: Support) -> list[Any]:
-        return [(*row[:2], *map(int, row[2:])) for row in self._rows(points, support).tolist()]
+    def labels(self, points: Array, domain: Domain) -> list[Any]:
+        return [(*row[:2], *map(int, row[2:])) for row in self._rows(points, domain).tolist()]
 
-    def _rows(self, points: Array, support: Support) -> Array:
-        if support.traits.get("bare"):
+    def _rows(self, points: Array, domain: Domain) -> Array:
+        if domain.traits.get("bare"):
             return points[:, :2]
         return np.column_stack([points[:, :2], points[:, 2] // KINDS])
 
-    def metric(self, support: Support) -> DiagramMetric:
+    def metric(self, domain: Domain) -> DiagramMetric:
         return self._metric
 
-    def default_trees(self, measures: Measures, support: Support) -> Family:
-        large = len(measures.weights) > _LARGE * len(measures) * len(support.traits.get("dimensions", ()))
+    def default_trees(self, measures: Measures, domain: Domain) -> Family:
+        large = len(measures.weights) > _LARGE * len(measures) * len(domain.traits.get("dimensions", ()))
         return Chains(slices=4, nodes=128, fan=True, bands=6 * large)
 
-    def grow(
-        self, family: Family, measures: Measures, support: Support, rng: np.random.Generator
-    ) -> Embedding:
-        if isinstance(family, Chains):
-            return diagram_chains(family, measures, rng)
-        return SignedEmbedding.grow(family, measures, rng)
-
-    def columns(self, embedding: Embedding, support: Support) -> int:
-        if support.traits.get("bare"):
-            return super().columns(embedding, support)
+    def widest(self, domain: Domain) -> Batch:
+        """A homology dimension that the trees have not met gets further columns."""
         in_each_dimension = [(0, 1, dimension) for dimension in range(DIMENSIONS)]
-        return embedding.rows(self.read([in_each_dimension], support).measures).width
+        return self.read([] if domain.traits.get("bare") else [in_each_dimension], domain)
 
     def save(self) -> tuple[dict[str, Any], Parts]:
         norm = "inf" if self.norm == np.inf else self.norm
@@ -160,30 +170,12 @@ class Diagrams(Space):
         norm = np.inf if settings["norm"] == "inf" else settings["norm"]
         return cls(norm, settings["dimensions"], settings["infinite"])
 
-    def support(self, traits: Mapping[str, Any], parts: Parts) -> Support:
+    def load_domain(self, traits: Mapping[str, Any], parts: Parts) -> Domain:
         if traits != {}:
             known = traits.get("dimensions") if isinstance(traits, Mapping) else None
             if not isinstance(known, list) or tuple(known) != _checked_dimensions(known):
                 raise ValueError(f"the traits of the diagrams are {traits!r}; they must list the dimensions")
-        return Support(traits)
-
-    def load_embedding(self, family: Family, support: Support, parts: Parts) -> Embedding:
-        if isinstance(family, Chains):
-            return ChainEmbedding(parts["chains"][0], 2, LAYERS)
-        return SignedEmbedding.load(family, parts, 2)
-
-    def check(self, measures: Measures, support: Support) -> None:
-        check_stored(measures, 3)
-        points, weights = measures.points, measures.weights
-        layers = points[:, 2]
-        if not ((layers >= 0) & (layers < LAYERS) & (layers == np.floor(layers))).all():
-            raise ValueError("a stored point of a diagram is in no layer")
-        falls = np.flatnonzero(layers[1:] < layers[:-1]) + 1
-        if (measures.offsets[measures.offsets.searchsorted(falls)] != falls).any():
-            raise ValueError("the stored points of a diagram are out of order")
-        odd = points[~((np.abs(points[:, 0]) <= LARGEST) & (np.abs(points[:, 1]) <= LARGEST))]
-        if np.isnan(odd).any() or (odd[:, 2] % KINDS == 0).any() or not (weights == np.floor(weights)).all():
-            raise ValueError("a stored point of a diagram has an impossible position or count")
+        return _Plane(traits)
 
 
 def _checked_dimensions(dimensions: Any) -> tuple[int, ...] | None:

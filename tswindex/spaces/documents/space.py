@@ -12,13 +12,13 @@ import numpy as np
 
 from ...base.lazy import lazy
 from ...base.limits import MAX_CHARACTERS, MAX_WORDS
-from ...embedding.embedding import Embedding
+from ...domains import Domain
 from ...errors import ItemError, reading
 from ...measures import Array, Measures
 from ...storage import Bundle, Parts
 from ...transport.metric import Metric
-from ..space import Batch, Support, check_batch
-from ..weighted import WeightedSpace, is_labelled, labels_and_values, tally
+from ..space import Batch, check_batch
+from ..weighted import OpenVocabularySpace, is_labelled, labels_and_values, tally
 from . import tokens
 from .vectors import WordTable, read_table
 from .vocabulary import Vocabulary
@@ -39,7 +39,7 @@ class _Rarities(dict[str, float]):
     """Weights that were counted in a corpus, and so tell of its words."""
 
 
-class Documents(WeightedSpace):
+class Documents(OpenVocabularySpace):
     """An item is a string, a list of tokens, or a mapping from words to their weights.
 
     A string is lower-cased and split, and loses its `stop_words`; tokens and mappings are used as given.
@@ -94,8 +94,8 @@ class Documents(WeightedSpace):
         """The words that count in `text`."""
         return list(filterfalse(self.stop_words.__contains__, tokens.split(text)))
 
-    def read(self, items: Any, support: Support, skip_empty: bool = False) -> Batch:
-        vocabulary, stop = cast(Vocabulary, support), self.stop_words.__contains__
+    def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
+        vocabulary, stop = cast(Vocabulary, domain), self.stop_words.__contains__
         words: list[str] = []
         offsets, given = [0], []
         for item in items:
@@ -147,16 +147,10 @@ class Documents(WeightedSpace):
             masses[start : start + len(values)] = values
         return masses
 
-    def labels(self, points: Array, support: Support) -> list[Any]:
-        return cast(Vocabulary, support).words(points)
+    def labels(self, points: Array, domain: Domain) -> list[Any]:
+        return cast(Vocabulary, domain).words(points)
 
-    def size(self, support: Support) -> int:
-        return cast(Vocabulary, support).size
-
-    def vectors(self, support: Support) -> Array:
-        return cast(Vocabulary, support).table()
-
-    def pruned(self, before: Support, after: Support, erasing: bool) -> "Documents":
+    def pruned(self, before: Domain, after: Domain, erasing: bool) -> "Documents":
         """Weights from `idf` lose erased words, as if the corpus had lacked them. All are put in order."""
         if not self._weights:
             return self
@@ -171,12 +165,12 @@ class Documents(WeightedSpace):
         space._weights = _bundled(weights, freed)
         return space
 
-    def anonymised(self, sample: Measures, support: Support, rng: np.random.Generator) -> Batch:
+    def anonymised(self, sample: Measures, domain: Domain, rng: np.random.Generator) -> Batch:
         """Only the words that several items share, since the centre of a cluster can give a word away.
 
         If those are few, words drawn from the table stand in for the others.
         """
-        vocabulary = cast(Vocabulary, support)
+        vocabulary = cast(Vocabulary, domain)
         distinct = {sample.points[low:high].tobytes() for low, high in pairwise(sample.offsets.tolist())}
         uses = np.bincount(np.frombuffer(b"".join(distinct), np.int32), minlength=vocabulary.size)
         shared, masses = np.flatnonzero(uses >= _SHARED), np.bincount(sample.points, sample.weights)
@@ -185,24 +179,20 @@ class Documents(WeightedSpace):
             listed = list(self._table.rows)
             drawn = rng.choice(len(listed), min(max(lacking, 16), len(listed)), replace=False)
             words = dict.fromkeys(map(listed.__getitem__, drawn), float(np.median(masses))) | words
-        batch = self.read([words], self.support({}, {}))
-        return Batch(batch.measures, batch.support.kept())
+        batch = self.read([words], self.empty_domain())
+        return Batch(batch.measures, cast(Vocabulary, batch.domain).kept())
 
-    def columns(self, embedding: Embedding, support: Support) -> int:
-        return super().columns(embedding, support) + self.extra_columns(support)[1]
-
-    def extra_columns(self, support: Support) -> tuple[Array, int]:
-        columns, count = self._table.columns(cast(Vocabulary, support).unseen)
+    def extra_columns(self, domain: Domain) -> tuple[Array, int]:
+        columns, count = self._table.columns(cast(Vocabulary, domain).unseen)
         return np.array(columns, np.int32), count
 
-    def metric(self, support: Support) -> Metric:
+    def metric(self, domain: Domain) -> Metric:
         from ...transport.metrics.vocabulary import VocabularyMetric
 
-        return VocabularyMetric(
-            self.vectors(support), support.extra, cast(Vocabulary, support).lexicon.shared
-        )
+        vocabulary = cast(Vocabulary, domain)
+        return VocabularyMetric(vocabulary.table(), vocabulary.extra, vocabulary.lexicon.shared)
 
-    def support(self, traits: Mapping[str, Any], parts: Parts) -> Support:
+    def load_domain(self, traits: Mapping[str, Any], parts: Parts) -> Domain:
         return Vocabulary.load(parts, self._table.dimension)
 
     def save(self) -> tuple[dict[str, Any], Parts]:

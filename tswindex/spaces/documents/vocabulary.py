@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ...domains import OpenVocabulary
 from ...errors import reading
 from ...measures import Array, Measures
 from ...storage import AppendOnlyArray, Parts, Spool
-from ..space import Support
 from .vectors import sound_vectors
 from .wordlists import pack, unpack
 
@@ -35,13 +35,12 @@ class Lexicon:
         return lexicon
 
 
-class Vocabulary(Support):
+class Vocabulary(OpenVocabulary):
     """`size` stored words, then the `unseen` ones that were only read, whose vectors are `extra`."""
 
     def __init__(
         self, spellings: AppendOnlyArray, vectors: AppendOnlyArray, lexicon: Lexicon | None = None
     ) -> None:
-        super().__init__({})
         self.spellings, self.vectors, self.size = spellings, vectors, len(vectors)
         self.unseen: dict[str, int] = {}
         self._lexicon = lexicon
@@ -96,7 +95,7 @@ class Vocabulary(Support):
         spellings, vectors = self.spellings.append(pack(self.unseen)), self.vectors.append(self.extra, spool)
         return Vocabulary(spellings, vectors, self.lexicon.extended(self.size, self.unseen))
 
-    def pruned(self, stored: Iterable[Measures]) -> tuple[Support, Array | None]:
+    def pruned(self, stored: Iterable[Measures]) -> tuple["Vocabulary", Array]:
         """The commonest words come first. In the order of first use, they would spell out deleted texts."""
         uses, words = np.zeros(self.size, np.int64), self.lexicon.words
         for measures in stored:

@@ -1,0 +1,116 @@
+"""Where the points of an index's measures lie: at coordinates, or on the rows of a vocabulary."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .base.checks import whole_number
+from .base.jit import jit
+from .measures import Array, Measures
+from .storage import Parts, Spool
+
+LARGEST = 1e100
+"""The greatest size of a finite coordinate, so that sums of squares stay in range."""
+
+
+class Domain(ABC):
+    """What an index has learnt about points from its items. It is immutable: reading items gives another."""
+
+    traits: Mapping[str, Any] = {}
+    """Plain JSON values, such as the dimension."""
+
+    def parts(self) -> Parts:
+        """What `Space.load_domain` needs beside the traits."""
+        return {}
+
+    @abstractmethod
+    def check(self, measures: Measures) -> None:
+        """Raise `ValueError` unless kernels can safely take stored `measures`, whose offsets are sound."""
+
+
+class Coordinates(Domain):
+    """Points are float64 coordinates in `dimension` axes. That is 0 until the first item fixes it."""
+
+    signed: ClassVar[bool] = False
+    """Are they points of diagrams, which each count against their projection on the diagonal?"""
+
+    def __init__(self, dimension: int | None = None) -> None:
+        self.dimension = 0 if dimension is None else whole_number("the dimension", dimension)
+        self.traits = {"dimension": self.dimension} if self.dimension else {}
+
+    def check(self, measures: Measures) -> None:
+        check_columns(measures, self.dimension)
+        sound = -LARGEST <= measures.points.min(initial=0) <= measures.points.max(initial=0) <= LARGEST
+        if not sound or not np.diff(measures.offsets).all():
+            raise ValueError("a stored cloud is empty or has a point that is not finite")
+
+
+class VocabularyDomain(Domain):
+    """Points are int32 rows of a table of `size` vectors, in ascending order within an item."""
+
+    size: int
+
+    @abstractmethod
+    def table(self) -> Array:
+        """The vectors, which trees are grown on. The first call may read them from a file."""
+
+    def check(self, measures: Measures) -> None:
+        rows = measures.points
+        if rows.dtype != np.int32 or rows.ndim != 1 or not _ascending(rows, measures.offsets, self.size):
+            raise ValueError(f"the points of an item are not ascending rows of a vocabulary of {self.size:,}")
+
+
+class ClosedVocabulary(VocabularyDomain):
+    """Rows that the space fixes, such as the bins of histograms."""
+
+    def __init__(self, vectors: Array) -> None:
+        self._vectors, self.size = vectors, len(vectors)
+
+    def table(self) -> Array:
+        return self._vectors
+
+
+class OpenVocabulary(VocabularyDomain):
+    """Words, which an index gains from its items and loses when the last item that used them is erased."""
+
+    extra: Array | None = None
+    """The vectors of words that were read but are not stored. Their rows follow the stored ones."""
+
+    @abstractmethod
+    def kept(self, spool: Spool | None = None) -> "OpenVocabulary":
+        """This vocabulary with its `extra` rows stored. Only the one writer of an index calls it."""
+
+    @abstractmethod
+    def pruned(self, stored: Iterable[Measures]) -> "tuple[OpenVocabulary, Array]":
+        """This vocabulary with only the words of the `stored` items, and the old row of each.
+
+        Their order depends on those items alone.
+        """
+
+
+def extra_vectors(domain: Domain) -> Array | None:
+    """`OpenVocabulary.extra`; no other domain has any."""
+    return domain.extra if isinstance(domain, OpenVocabulary) else None
+
+
+def check_columns(measures: Measures, columns: int) -> None:
+    """Check that stored `measures` have float64 points with so many `columns`."""
+    points = measures.points
+    if points.dtype != np.float64 or points.shape != (len(measures.weights), columns):
+        raise ValueError(
+            f"the stored points are {points.dtype} of shape {points.shape}, not {columns} floats each"
+        )
+
+
+@jit
+def _ascending(rows: Array, offsets: Array, size: int) -> bool:
+    sound = True
+    for item in range(len(offsets) - 1):
+        before = -1
+        for row in rows[offsets[item] : offsets[item + 1]]:
+            sound &= before < row
+            before = row
+        sound &= before < size
+    return sound
