@@ -25,12 +25,10 @@ SETS = {
 
 def held_bytes(shard):
     """Arrays, the summaries of exact search, and the tables of ids, beside what all shards repeat."""
-    total = sys.getsizeof(shard) + shard.turns.nbytes
-    for segment in (run.segment for run in shard.index._state.segments):
+    total = sys.getsizeof(shard) + shard.sequence.nbytes
+    for segment in (live.segment for live in shard.state.segments):
         total += sum(array.nbytes for array in segment.summary.values())
-        total += sum(
-            map(sys.getsizeof, [segment.ids, segment.places, *segment.ids, *segment.places.values()])
-        )
+        total += sum(map(sys.getsizeof, [segment.ids, segment.by_id, *segment.ids, *segment.by_id.values()]))
     return total
 
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 import tswindex as tw
 from tswindex.backends.searcher import Searcher
-from tswindex.core import ingestion, writer
+from tswindex.core import ingestion, segmenting, writer
 
 WORDS = [f"w{i}" for i in range(300)]
 SPACE = tw.Documents(dict(zip(WORDS, np.random.default_rng(1).normal(size=(300, 8)), strict=True)))
@@ -89,7 +89,7 @@ def test_a_stream_is_cut_into_segments(rng, monkeypatch, tmp_path):
     monkeypatch.setattr(Searcher, "capacity", staticmethod(lambda values: 100))
     monkeypatch.setattr(writer, "FREEZE", 50)
     monkeypatch.setattr(writer, "FIT_ITEMS", 200)
-    monkeypatch.setattr(writer, "SPILLED", 0)
+    monkeypatch.setattr(segmenting, "SPILLED", 0)
     items = documents(rng, 2 * ingestion.CHUNK + 50)
     index = filled(items[:7], spill=tmp_path, backend="inverted")
     names = (f"n{i}" for i in range(7, len(items)))

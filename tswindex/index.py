@@ -4,37 +4,29 @@ import os
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace as changed
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
-import numpy as np
-
 from . import storage
 from .base.checks import check_choice, whole_number
-from .base.threads import in_this_thread, interruptibly, off_main_thread, thread_limit
-from .core import snapshot
-from .core.ingestion import chunks, labelled_chunks, whole
-from .core.options import checked_options, checked_radii, order_of
-from .core.queries import search, search_many
+from .base.threads import in_this_thread, off_main_thread, thread_limit
+from .comparison.measuring import compare
+from .comparison.report import Report
+from .core import queries, snapshot
+from .core.ingestion import labelled_chunks, skips_empty, whole
 from .core.records import Id, checked_ids
+from .core.request import one_radius, parse_distance, parse_request
 from .core.state import State
-from .core.work import query_work
 from .core.writer import Writer
 from .hits import Hits
 from .measures import Array
 from .registry import BACKENDS, FAMILIES, NAMED_TREES, resolve
-from .spaces.registration import check_registered
 from .spaces.space import Space
+from .storage.folder import PathLike
 from .trees.family import Family
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-    from .comparison.measuring import Report
-
-Path = str | os.PathLike[str]
 
 
 class Index:
@@ -52,7 +44,7 @@ class Index:
         trees: Family | str | None = None,
         backend: str = "auto",
         seed: int = 0,
-        spill: Path | None = None,
+        spill: PathLike | None = None,
     ) -> None:
         if not isinstance(space, Space):
             raise TypeError(f"space is {space!r}; it must be a space, such as Documents() or Diagrams()")
@@ -60,7 +52,7 @@ class Index:
         seed = whole_number("seed", seed, 0)
         self._open(State(space, space.empty_domain(), _family(trees), backend, seed), spill, {})
 
-    def _open(self, state: State, spill: Path | None, seen: dict[str, str]) -> Self:
+    def _open(self, state: State, spill: PathLike | None, seen: dict[str, str]) -> Self:
         self._state, self._spill, self._seen, self._lock = state, spill, seen, threading.Lock()
         _indexes.add(self)
         return self
@@ -68,7 +60,7 @@ class Index:
     @contextmanager
     def _writing(self, threads: int | None = None) -> Iterator[Writer]:
         with self._lock, thread_limit(threads):
-            writer = Writer(self._state, self._spill, threads)
+            writer = working_copy(self)
             yield writer
             self._state = writer.state
 
@@ -88,7 +80,7 @@ class Index:
     @property
     def ids(self) -> list[Id]:
         """In the order of insertion."""
-        return list(chain.from_iterable(run.ids() for run in self._state.segments))
+        return list(self._state.ids())
 
     def __len__(self) -> int:
         return len(self._state)
@@ -97,21 +89,14 @@ class Index:
         return iter(self.ids)
 
     def __contains__(self, id: object) -> bool:
-        try:
-            self._state.locate(id)
-        except (KeyError, TypeError):
-            return False
-        return True
+        return id in self._state
 
     def __getitem__(self, id: Id) -> Any:
         """The stored item, in a form that serves as a query."""
-        state = self._state
-        segment, item = state.locate(id)
-        return state.space.item(segment.measures.take(np.array([item])), state.domain)
+        return self._state.item(id)
 
     def metadata(self, id: Id) -> Any:
-        segment, item = self._state.locate(id)
-        return segment.metadata([item])[0]
+        return self._state.metadata(id)
 
     def __repr__(self) -> str:
         return f"<Index of {len(self):,} items in the space {self.space.name!r}>"
@@ -123,7 +108,7 @@ class Index:
     def fit(self, sample: Any) -> Self:
         """Grow the trees of an empty index on `sample`, which is not stored, and fix them until `refit`."""
         with self._writing() as writer:
-            in_this_thread(writer.fit, chunks(self.space, sample))
+            in_this_thread(writer.fit, sample)
         return self
 
     def insert(
@@ -141,10 +126,10 @@ class Index:
         `metadata` has a JSON value for each item. With `replace`, an item takes the id of an earlier one,
         which is deleted. With `on_empty="skip"`, an item that has no points is left out, and its id is None.
         """
-        check_choice("on_empty", on_empty, ("raise", "skip"))
+        skip_empty = skips_empty(on_empty)
         with self._writing(threads) as writer:
             labelled = labelled_chunks(self.space, items, ids, metadata)
-            return in_this_thread(writer.insert, labelled, replace, on_empty == "skip")
+            return in_this_thread(writer.insert, labelled, replace, skip_empty)
 
     def delete(self, ids: Iterable[Id]) -> None:
         """Remove items. An unknown id raises `KeyError`. `compact` erases all trace of them."""
@@ -154,8 +139,7 @@ class Index:
     def refit(self, trees: Family | str | None = None) -> None:
         """Grow new trees from the stored items, of another family if one is given. TSW distances change."""
         with self._writing() as writer:
-            writer.state = changed(writer.state, trees=_family(trees) or writer.state.trees)
-            off_main_thread(writer.refit)
+            off_main_thread(writer.refit, _family(trees))
 
     def compact(self) -> None:
         """Erase deleted items, and merge segments. No distance between stored items changes."""
@@ -179,11 +163,11 @@ class Index:
         `distance="wasserstein"` gives the true nearest at `order` (1 by default), or with `candidates` the
         best of that many of TSW's nearest. On an approximate back end, more `effort` buys recall with time.
         """
-        state = self._state
-        options = checked_options(state, k, distance, order, candidates, only, effort)
-        radii = None if radius is None else checked_radii(radius, several=False)
-        batch = in_this_thread(state.space.read, [item], state.domain)
-        return interruptibly(query_work(state, batch, options), search, state, batch, options, radii)[0]
+        radius = None if radius is None else one_radius(radius)
+        request = parse_request(
+            k, distance=distance, order=order, candidates=candidates, only=only, radius=radius, effort=effort
+        )
+        return queries.query(self._state, item, request)
 
     def query_many(
         self,
@@ -199,29 +183,29 @@ class Index:
         threads: int | None = None,
     ) -> list[Hits]:
         """`query` for each item of a batch, on all cores or on `threads`. Each may have its own `radius`."""
-        state = self._state
-        options = checked_options(state, k, distance, order, candidates, only, effort)
-        radii = None if radius is None else checked_radii(radius)
+        request = parse_request(
+            k, distance=distance, order=order, candidates=candidates, only=only, radius=radius, effort=effort
+        )
         with thread_limit(threads):
-            return off_main_thread(search_many, state, whole(state.space, items), options, radii, threads)
+            return queries.query_many(self._state, items, request)
 
     def query_radius(self, item: Any, radius: float, **options: Any) -> Hits:
         """Every item within `radius`, inclusive. The options are those of `query`."""
-        return self.query(item, None, radius=float(checked_radii(radius, several=False)), **options)
+        return self.query(item, None, radius=one_radius(radius), **options)
 
     def embed(self, items: Any) -> "csr_array":
         """A row for each item. The ℓ1 distance between two is their TSW, whether or not they are stored.
 
         Rows compare until the index next changes.
         """
-        from .core.matrices import embedded
+        from .core.embed import embedded
 
         return off_main_thread(embedded, self._state, whole(self.space, items))
 
     @property
     def columns(self) -> int:
         """The most columns that `embed` can give, for any items, until the index next changes."""
-        from .core.matrices import most_columns
+        from .core.embed import most_columns
 
         return most_columns(self._state)
 
@@ -235,28 +219,29 @@ class Index:
         threads: int | None = None,
     ) -> Array:
         """The distances from each of `a`, by default the stored items, to each of `b`, by default `a`."""
-        from .core.pairwise import distance_matrix
+        matrix = parse_distance(distance, order).matrix
+        a, b = (None if items is None else whole(self.space, items) for items in (a, b))
+        with thread_limit(threads):
+            return off_main_thread(matrix, self._state, a, b)
 
-        return distance_matrix(self._state, a, b, order_of(distance, order), threads)
+    def compare(self, queries: Any = None, **options: Any) -> Report:
+        """How well TSW ranks the true neighbours of `queries`, or of sampled items.
 
-    def compare(self, queries: Any = None, **options: Any) -> "Report":
-        """How well TSW ranks the true neighbours of `queries`, or of sampled items: see `compare.compare`."""
-        from .comparison.measuring import compare
+        `tswindex.comparison.measuring.compare` describes the options.
+        """
+        return compare(self._state, self._spill, queries, **options)
 
-        return compare(self, queries, **options)
-
-    def save(self, path: Path, *, overwrite: bool | None = None) -> None:
+    def save(self, path: PathLike, *, overwrite: bool | None = None) -> None:
         """Write what changed to the folder `path`, and commit it at once.
 
         An index that is already there is replaced only if it is as this one last loaded or saved it, or with
         `overwrite=True`; never with `overwrite=False`. Anything else at `path` is never touched.
         """
-        check_registered(self.space)
         with self._lock:
-            storage.save(path, *snapshot.serialise(self._state), seen=self._seen, overwrite=overwrite)
+            snapshot.save(self._state, path, self._seen, overwrite)
 
     @classmethod
-    def load(cls, path: Path, *, spill: Path | None = None) -> Self:
+    def load(cls, path: PathLike, *, spill: PathLike | None = None) -> Self:
         """Open a saved index. Its files are mapped, and each array is verified before its first use."""
         seen: dict[str, str] = {}
         return cls.__new__(cls)._open(snapshot.deserialise(*storage.load(path, seen)), spill, seen)
@@ -268,10 +253,15 @@ class Index:
     __copy__ = copy
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return (*snapshot.serialise(self._state), type(self.space)), self._spill, dict(self._seen)
+        return snapshot.pickled(self._state), self._spill, dict(self._seen)
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         self._open(snapshot.deserialise(*pickled[0]), *pickled[1:])
+
+
+def working_copy(index: Index) -> Writer:
+    """A writer that starts from what `index` holds now. Its changes do not reach the index."""
+    return Writer(index._state, index._spill)
 
 
 def _family(trees: Any) -> Family | None:

@@ -18,7 +18,7 @@ import pytest
 import tswindex as tw
 from tswindex.base import threads
 from tswindex.base.threads import in_this_thread, off_main_thread, parallel_map, thread_count, thread_limit
-from tswindex.core import work
+from tswindex.core import distances
 from tswindex.core.segment import Segment
 from tswindex.embedding import factory
 from tswindex.transport import cascade as search
@@ -100,7 +100,7 @@ def test_an_abandoned_search_stops_in_every_space(name, rng, monkeypatch):
 
 
 def test_the_first_exact_query_of_a_large_index(rng, monkeypatch):
-    monkeypatch.setattr(work, "_SUMMARY", 2**22)
+    monkeypatch.setattr(distances, "_SUMMARY", 2**22)
     index = made_up.index("clouds", 60, rng)
     with interrupted_in(EuclideanMetric, "summarise"):
         index.query(index[0], **EXACT)

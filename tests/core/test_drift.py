@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import tswindex as tw
-from tswindex.core import monitor
-from tswindex.core.drift import THRESHOLD, Drift
+from tswindex.core.drift import THRESHOLD, advanced, baseline
 
 MOVES = [(10, 0), (0.01, 0), (2, 0), (1, 1000)]
 
@@ -101,7 +100,7 @@ def test_a_rare_kind_among_the_usual_is_noticed(rng):
 
 
 def test_endless_drift_costs_a_constant_for_each_insert(rng, monkeypatch):
-    monkeypatch.setattr(monitor, "WORK", 3)
+    monkeypatch.setattr("tswindex.core.drift.WORK", 3)
     index, embedded = filled(tw.Diagrams(), diagrams(rng, 4096)), 0
     for step in range(1, 40):
         index.insert(diagrams(rng, 100) * 4.0**step)
@@ -128,12 +127,12 @@ def test_fitted_trees_stay_and_say_when_they_no_longer_suit(rng, scale, tmp_path
 
 
 def test_the_sums_are_those_of_the_recursion(rng):
-    drift, values = Drift.since(rng.random(200) + 0.5, 1e9), rng.lognormal(size=300)
+    drift, values = baseline(rng.random(200) + 0.5, 1e9), rng.lognormal(size=300)
     sums = np.zeros(2)
     for value in values:
         sums = np.maximum(0, sums + (value > np.array(drift.limits)) - drift.allowances)
-    assert drift.after(values[:100]).after(values[100:]).sums == pytest.approx(sums)
-    assert Drift.since(np.ones(200), THRESHOLD).after(np.repeat([9.0, 1.0], [30, 9000])).noticed
+    assert advanced(advanced(drift, values[:100]), values[100:]).sums == pytest.approx(sums)
+    assert advanced(baseline(np.ones(200), THRESHOLD), np.repeat([9.0, 1.0], [30, 9000])).noticed
 
 
 def test_histograms_that_move_along_their_support(rng):

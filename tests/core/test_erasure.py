@@ -8,7 +8,7 @@ import pytest
 
 import tswindex as tw
 from tswindex import storage
-from tswindex.core import writer
+from tswindex.core import erasure
 
 SECRET = ["volcano", "penguin", "saxophone", "diabetes", "tornado", "gazelle", "lantern", "mosque", "cobalt"]
 COMMON = "order refund card account payment late lost help login email bank transfer fee cash pin".split()  # noqa: SIM905
@@ -175,7 +175,7 @@ def test_an_emptied_index_keeps_no_trees(rng, tmp_path):
 
 @pytest.mark.parametrize("replacing", [False, True])
 def test_steady_churn_keeps_a_steady_size(model, replacing, monkeypatch, tmp_path):
-    monkeypatch.setattr(writer, "FEW_POINTS", 100)
+    monkeypatch.setattr(erasure, "FEW_POINTS", 100)
     index, sizes = tw.Index(model).fit(["order refund"]), []
     for step in range(40):
         numbers = range(50 * step, 50 * step + 50)

@@ -10,7 +10,7 @@ import pytest
 
 import tswindex as tw
 from tswindex.base.limits import MAX_CHARACTERS, MAX_WORDS
-from tswindex.core import ingestion, writer
+from tswindex.core import ingestion, segmenting, writer
 from tswindex.formats import files, json_lines
 from tswindex.formats.files import FormatError
 from tswindex.formats.items import read_records
@@ -117,8 +117,9 @@ def test_a_long_text_has_the_words_of_a_short_one(between, rng):
 @pytest.mark.parametrize("part", ["text", "metadata"])
 def test_the_memory_of_a_build_does_not_grow_with_its_input(part, monkeypatch, tmp_path):
     monkeypatch.setattr(ingestion, "CHUNK_VOLUME", 2**16)
-    for name, value in {"FIT_BYTES": 2**16, "SEGMENT_BYTES": 2**17, "SPILLED": 0}.items():
-        monkeypatch.setattr(writer, name, value)
+    monkeypatch.setattr(writer, "FIT_BYTES", 2**16)
+    monkeypatch.setattr(segmenting, "SEGMENT_BYTES", 2**17)
+    monkeypatch.setattr(segmenting, "SPILLED", 0)
     long = " ".join(made_up.WORDS * 40)
 
     def build(count):

@@ -5,7 +5,7 @@ from gudhi.wasserstein import wasserstein_distance
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
-from tswindex.core import pairwise
+from tswindex.core import pairwise, wasserstein_search
 
 KINDS = ["documents", "histograms", "clouds", "clouds on partitions", "diagrams", "diagrams on partitions"]
 
@@ -54,7 +54,7 @@ def test_the_kernel_is_positive_definite(rng, kind):
 
 @pytest.mark.parametrize("order", [1, 2])
 def test_wasserstein_equals_pot_and_needs_no_trees(rng, order, monkeypatch):
-    monkeypatch.setattr(pairwise, "_COSTS_A_BLOCK", 100)
+    monkeypatch.setattr(wasserstein_search, "_COSTS_A_BLOCK", 100)
     index, clouds = sample("clouds", rng, 12)
     expected = np.array([[ot.emd2([], [], cdist(a, b) ** order) for b in clouds] for a in clouds])
     options = {"distance": "wasserstein", "order": order}

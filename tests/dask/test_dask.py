@@ -12,6 +12,8 @@ import pandas as pd
 import pytest
 
 import tswindex as tw
+from tswindex.core.queries import query_many
+from tswindex.core.request import parse_request
 from tswindex.dask import ShardedIndex, ShardError, cluster
 
 distributed = pytest.importorskip("distributed")
@@ -120,7 +122,7 @@ def test_single_items(client, rng):
 def test_the_shared_threshold_spares_solves(client, rng):
     _, sharded = pair(client, "documents", rng, 600, shards=4)
     queries = made_up.items("documents", 20, rng)
-    alone = sharded._shards.ask(lambda shard: shard.index.query_many(queries, **EXACT))
+    alone = sharded._shards.ask(lambda shard: query_many(shard.state, queries, parse_request(10, **EXACT)))
 
     def solved(found):
         return sum([*hits.stages.values()][-1] for hits in found)
@@ -175,7 +177,7 @@ def test_arrays_and_delayed_batches_are_made_on_the_workers(client, rng):
     sharded.insert(array.from_array(rows[:30], (8, 7)))
     sharded.insert([dask.delayed(elsewhere)(30), client.submit(elsewhere, 40), dask.delayed(elsewhere)(50)])
     assert_same(sharded, single, rows[:5])
-    assert len({tuple(home) for home in sharded._shards.homes()}) == 2
+    assert len({tuple(workers) for workers in sharded._shards.holders()}) == 2
 
 
 def test_files(client, rng, tmp_path):

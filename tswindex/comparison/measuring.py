@@ -9,11 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends.choice import is_exact
+from ..base.checks import whole_number
+from ..base.threads import off_main_thread
+from ..core.distances import Wasserstein
 from ..core.ingestion import chunks
-from ..core.options import check_count
-from ..index import Index
+from ..core.queries import query, query_many
+from ..core.request import TSW, Request
+from ..core.state import State
+from ..core.writer import Writer
 from ..measures import Array
 from ..spaces.space import checked_order
+from ..storage.folder import PathLike
 from .report import GOAL, Effort, Report, Trial
 
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
@@ -31,7 +37,8 @@ _TIED = 1e-9
 
 
 def compare(
-    index: Index,
+    state: State,
+    spill: PathLike | None,
     queries: Any = None,
     *,
     k: int = 10,
@@ -49,38 +56,35 @@ def compare(
     building it: by default a quarter of its own count, that count, and twice that. `slices=[]` tries none.
     `progress(steps, description)` wraps each long loop, as `tqdm` does. The index does not change.
     """
-    check_count("k", k, 1)
-    check_count("sample", sample, 1)
+    k, sample, order = whole_number("k", k), whole_number("sample", sample), checked_order(order)
     counts = [k * multiple for multiple in _MULTIPLES] if candidates is None else list(candidates)
     if not counts:
         raise ValueError("candidates is empty; it needs at least one count")
-    for count in counts:
-        check_count("a count of candidates", count, k)
-    index, order = index.copy(), checked_order(order)
-    size = len(index) - (queries is None)
+    counts = [whole_number("a count of candidates", count, k) for count in counts]
+    size = len(state) - (queries is None)
     if size < 1:
-        raise ValueError(f"the index has {len(index)} items, which leaves a query no neighbour to compare")
-    families, k = _families(index.trees, slices), min(int(k), size)
-    study = _Study(k, order, sorted({min(int(count), size) for count in counts}), progress or _quietly)
-    asked = _sampled(index, sample) if queries is None else _given(index, queries)
-    truths = [_Truth(index, query, k, order) for query in study.progress(asked, "Exact neighbours")]
+        raise ValueError(f"the index has {len(state)} items, which leaves a query no neighbour to compare")
+    families, k = _families(state.family, slices), min(k, size)
+    study = _Study(k, order, sorted({min(count, size) for count in counts}), progress or _quietly)
+    asked = _sampled(state, sample) if queries is None else _given(state, queries)
+    truths = [_Truth(state, own, k, order) for own in study.progress(asked, "Exact neighbours")]
     truths = [truth for truth in truths if truth.size]
     if not truths:
         raise ValueError(f"none of the {len(asked)} queries is at a finite distance from an item")
 
-    present, found = study.trial(index, truths)
+    present, found = study.trial(state, truths)
     refits, helps = [], None
     for family in study.progress(families, "Other trees"):
-        other = index.copy()
-        other.refit(family)
-        trial, own = study.trial(other, truths)
+        writer = Writer(state, spill)
+        off_main_thread(writer.refit, family)
+        trial, own = study.trial(writer.state, truths)
         refits.append(trial)
-        if family == index.trees:
+        if family == state.family:
             gains = own - found
             helps = bool(gains.mean() > max(0.01, 2 * gains.std() / math.sqrt(len(gains))))
-    efforts = {} if is_exact(index.backend) else study.efforts(index, [truth.query for truth in truths])
+    efforts = {} if is_exact(state.backend) else study.efforts(state, [truth.query for truth in truths])
     return Report(
-        **vars(present), order=order, k=k, items=len(index), refits=refits, refit_helps=helps, efforts=efforts
+        **vars(present), order=order, k=k, items=len(state), refits=refits, refit_helps=helps, efforts=efforts
     )
 
 
@@ -103,55 +107,55 @@ class _Query(NamedTuple):
     own: int | str | None = None
     """Its id, if it is a stored item."""
 
-    def search(self, index: Index, k: int | None, **options: Any) -> dict[Any, float]:
+    def search(self, state: State, request: Request) -> dict[Any, float]:
         """The distance of each hit by id, nearest first."""
-        hits = index.query(self.item, k and k + (self.own is not None), **options)
+        hits = query(state, self.item, request._replace(k=request.k and request.k + (self.own is not None)))
         others = [hit for hit in zip(hits.ids, hits.distances.tolist(), strict=True) if hit[0] != self.own]
-        return dict(others[:k])
+        return dict(others[: request.k])
 
 
-def _sampled(index: Index, count: int) -> list[_Query]:
-    ids = index.ids
+def _sampled(state: State, count: int) -> list[_Query]:
+    ids = list(state.ids())
     chosen = np.random.default_rng(0).choice(len(ids), min(count, len(ids)), replace=False)
-    return [_Query(index[ids[at]], ids[at]) for at in chosen]
+    return [_Query(state.item(ids[at]), ids[at]) for at in chosen]
 
 
-def _given(index: Index, queries: Any) -> list[_Query]:
-    items = [piece.items[0] for piece in chunks(index.space, queries, 1)]
-    index.query_many(items, 1, only=[])  # a fault is named by its place in the batch
+def _given(state: State, queries: Any) -> list[_Query]:
+    items = [chunk.items[0] for chunk in chunks(state.space, queries, 1)]
+    query_many(state, items, Request(TSW, 1, only=set()))  # a fault is named by its position in the batch
     return [_Query(item) for item in items]
 
 
 class _Truth:
     """A query's exact neighbours, out to the farthest distance that has been asked about."""
 
-    def __init__(self, index: Index, query: _Query, k: int, order: float) -> None:
-        self.index, self.query, self.order = index, query, order
-        self.known = self._exact(k + 1)
+    def __init__(self, state: State, query: _Query, k: int, order: float) -> None:
+        self.state, self.query, self.exact = state, query, Wasserstein(order)
+        self.known = query.search(state, Request(self.exact, k + 1))
         distances = list(self.known.values())
         self.size = min(k, len(distances))
         self.last = distances[self.size - 1] if distances else 0.0
         if len(distances) > k and distances[k] <= self.last * (1 + _TIED):
-            self.known = self._exact(None, radius=self.last * (1 + _TIED))
+            self.known = self._within(self.last * (1 + _TIED))
 
-    def _exact(self, k: int | None, **options: Any) -> dict[Any, float]:
-        return self.query.search(self.index, k, distance="wasserstein", order=self.order, **options)
+    def _within(self, radius: float) -> dict[Any, float]:
+        return self.query.search(self.state, Request(self.exact, None, radii=np.array(radius)))
 
     def rank(self, id: Any) -> int:
         """One more than the number of items that are nearer than this one."""
         if id not in self.known:
-            radius = self._exact(1, only=[id])[id]
-            self.known |= self._exact(None, radius=radius) | {id: radius}
+            radius = self.query.search(self.state, Request(self.exact, 1, only={id}))[id]
+            self.known |= self._within(radius) | {id: radius}
         return 1 + sum(distance < self.known[id] * (1 - _TIED) for distance in self.known.values())
 
     def needs(self, ranking: Iterable[Any]) -> Array:
         """For each of the true k nearest, how much of `ranking` it takes to find it, or one tied with it."""
         distances = np.array([self.known.get(id, np.inf) for id in ranking])
         low, high = self.last * (1 - _TIED), self.last * (1 + _TIED)
-        open_places = self.size - sum(distance < low for distance in self.known.values())
-        tied = np.flatnonzero((distances >= low) & (distances <= high))[:open_places]
-        places = np.concatenate([np.flatnonzero(distances < low), tied]) + 1.0
-        return np.pad(places, (0, self.size - len(places)), constant_values=np.inf)
+        lacking = self.size - sum(distance < low for distance in self.known.values())
+        tied = np.flatnonzero((distances >= low) & (distances <= high))[:lacking]
+        ranks = np.concatenate([np.flatnonzero(distances < low), tied]) + 1.0
+        return np.pad(ranks, (0, self.size - len(ranks)), constant_values=np.inf)
 
 
 @dataclass(frozen=True)
@@ -161,12 +165,12 @@ class _Study:
     counts: list[int]
     progress: Progress
 
-    def trial(self, index: Index, truths: list[_Truth]) -> tuple[Trial, Array]:
-        """Judge the trees of `index`. Also gives each query's recall with k candidates."""
+    def trial(self, state: State, truths: list[_Truth]) -> tuple[Trial, Array]:
+        """Judge the trees of `state`. Also gives each query's recall with k candidates."""
         ranks, needs, queries = [], [], [truth.query for truth in truths]
-        full = {} if is_exact(index.backend) else {"effort": _FULL_EFFORT}
+        full_scan = Request(TSW, self.counts[-1], effort=None if is_exact(state.backend) else _FULL_EFFORT)
         for truth in self.progress(truths, "Ranks"):
-            ranking = truth.query.search(index, self.counts[-1], **full)
+            ranking = truth.query.search(state, full_scan)
             ranks.append(truth.rank(next(iter(ranking))))
             needs.append(truth.needs(ranking))
         every = np.concatenate(needs)
@@ -174,33 +178,31 @@ class _Study:
         least = np.quantile(every, GOAL, method="inverted_cdf")
         enough = max(self.k, int(least)) if least < np.inf else None
 
-        exact = {"distance": "wasserstein", "order": self.order}
-        seconds = {"tsw": self._seconds(index, queries)}
+        seconds = {"tsw": self._seconds(state, queries, Request(TSW, self.k))}
         if enough:
-            seconds["candidates"] = self._seconds(index, queries, candidates=enough, **exact)
-        seconds["exact"] = self._seconds(index, queries, **exact)
-        trial = Trial(repr(index.trees), np.array(ranks), recall, enough, seconds)
+            seconds["candidates"] = self._seconds(
+                state, queries, Request(Wasserstein(self.order, enough), self.k)
+            )
+        seconds["exact"] = self._seconds(state, queries, Request(Wasserstein(self.order), self.k))
+        trial = Trial(repr(state.family), np.array(ranks), recall, enough, seconds)
         return trial, np.array([np.mean(own <= self.k) for own in needs])
 
-    def efforts(self, index: Index, queries: list[_Query]) -> dict[float, Effort]:
+    def efforts(self, state: State, queries: list[_Query]) -> dict[float, Effort]:
         """An item as near as TSW's k-th counts as found."""
-        best = [
-            query.search(index, self.k, effort=_FULL_EFFORT) for query in self.progress(queries, "Full scans")
-        ]
+        full_scan = Request(TSW, self.k, effort=_FULL_EFFORT)
+        best = [own.search(state, full_scan) for own in self.progress(queries, "Full scans")]
         efforts = {}
         for effort in _EFFORTS:
-            found = 0
-            for query, true in zip(queries, best, strict=True):
-                distances = np.array([*query.search(index, self.k, effort=effort).values()])
+            request, found = Request(TSW, self.k, effort=float(effort)), 0
+            for own, true in zip(queries, best, strict=True):
+                distances = np.array([*own.search(state, request).values()])
                 found += int(np.sum(distances <= max(true.values()) * (1 + _TIED)))
-            efforts[effort] = Effort(
-                found / sum(map(len, best)), self._seconds(index, queries, effort=effort)
-            )
+            efforts[effort] = Effort(found / sum(map(len, best)), self._seconds(state, queries, request))
         return efforts
 
-    def _seconds(self, index: Index, queries: list[_Query], **options: Any) -> float:
-        index.query(queries[0].item, self.k, **options)  # the first may compile, or read files
+    def _seconds(self, state: State, queries: list[_Query], request: Request) -> float:
+        query(state, queries[0].item, request)  # the first may compile, or read files
         start = time.perf_counter()
-        for query in self.progress(queries, "Timing"):
-            index.query(query.item, self.k, **options)
+        for own in self.progress(queries, "Timing"):
+            query(state, own.item, request)
         return (time.perf_counter() - start) / len(queries)

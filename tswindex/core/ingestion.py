@@ -1,9 +1,10 @@
-"""A user's batch, with its ids and metadata, taken in pieces so that it may be a stream."""
+"""A user's batch, with its ids and metadata, taken in chunks so that it may be a stream."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import Any, NamedTuple
 
+from ..base.checks import check_choice
 from ..domains import Domain
 from ..errors import ItemError
 from ..measures import Measure
@@ -31,6 +32,11 @@ class Chunk(NamedTuple):
             raise ItemError(self.start + error.position, error.reason, name) from None
 
 
+def skips_empty(on_empty: Any) -> bool:
+    check_choice("on_empty", on_empty, ("raise", "skip"))
+    return on_empty == "skip"
+
+
 def size_of(items: Any) -> int:
     return items.shape[0] if hasattr(items, "shape") else len(items)
 
@@ -42,7 +48,7 @@ def whole(space: Space, items: Any) -> Any:
 
 
 def chunks(space: Space, items: Any, size: int = CHUNK, metadata: Iterable[Any] = ()) -> Iterator[Chunk]:
-    """At most `size` items at a time. Their `metadata` counts toward the volume of a piece."""
+    """At most `size` items at a time. Their `metadata` counts toward the volume of a chunk."""
     batch, start = space.split(items), 0
     if len(getattr(batch, "shape", ())) > 1:
         count = size_of(batch)
@@ -88,29 +94,29 @@ def labelled_chunks(space: Space, items: Any, ids: Any, metadata: Any) -> Iterat
     total, ahead = 0, iter(())
     if "metadata" in streams and not hasattr(items, "shape"):
         streams["metadata"], ahead = tee(streams["metadata"])
-    for piece in chunks(space, items, metadata=ahead):
-        taken = {name: list(islice(stream, piece.size)) for name, stream in streams.items()}
+    for chunk in chunks(space, items, metadata=ahead):
+        taken = {name: list(islice(stream, chunk.size)) for name, stream in streams.items()}
         for name, values in taken.items():
-            if len(values) < piece.size:
+            if len(values) < chunk.size:
                 raise ValueError(f"there are more items than the {total + len(values)} entries of {name}")
         if "ids" in taken:
-            piece = piece._replace(ids=checked_ids(taken["ids"]))
+            chunk = chunk._replace(ids=checked_ids(taken["ids"]))
         if "metadata" in taken:
-            piece = piece._replace(metadata=_encoded(taken["metadata"], piece))
-        total += piece.size
-        yield piece
+            chunk = chunk._replace(metadata=_encoded(taken["metadata"], chunk))
+        total += chunk.size
+        yield chunk
     for name, stream in streams.items():
         if list(islice(stream, 1)):
             raise ValueError(f"{name} has more entries than the {total} items")
 
 
-def _encoded(metadata: list[Any], piece: Chunk) -> list[bytes]:
+def _encoded(metadata: list[Any], chunk: Chunk) -> list[bytes]:
     texts: list[bytes] = []
     try:
         for value in metadata:
             check_metadata(value)
             texts.append(to_json(value))
     except (TypeError, ValueError) as error:
-        name = None if piece.ids is None else piece.ids[len(texts)]
-        raise ItemError(piece.start + len(texts), f"its metadata is not JSON: {error}", name) from None
+        name = None if chunk.ids is None else chunk.ids[len(texts)]
+        raise ItemError(chunk.start + len(texts), f"its metadata is not JSON: {error}", name) from None
     return texts

@@ -1,75 +1,72 @@
-"""From checked queries to hits: TSW's nearest in each segment, then bounds and exact solves if asked."""
+"""From a request and a user's items to hits."""
 
 from bisect import bisect
-from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ..base.threads import parallel_map, thread_count
+from ..backends.choice import is_exact
+from ..base.threads import in_this_thread, interruptibly, off_main_thread, parallel_map, thread_count
 from ..base.topk import Neighbours
 from ..hits import Hits
 from ..measures import Array
-from ..spaces.space import Batch
+from .distances import Distance, Search
 from .ingestion import Chunk, chunks, size_of, whole
-from .options import Options, check_radius_count
+from .request import Request
 from .state import State
-from .tsw_search import tsw_nearest
-from .wasserstein_search import SPARE_CANDIDATES, wasserstein_nearest
 
-TSW_QUERIES, EXACT_QUERIES = 64, 8
-"""The most queries that a thread takes at a time."""
+_HEAP_ENTRIES = 2**20
+"""The heaps of the queries that a thread takes at a time have about this many entries at most."""
 
 
-def search(
-    state: State, batch: Batch, options: Options, radii: Array | None, settled: Sequence[Array] | None = None
-) -> list[Hits]:
-    """`settled` has, for each query, the positions that an earlier round solved and took `radii` from."""
-    queries, (k, order, candidates, allowed, effort) = batch.measures, options
-    segments, nothing = [run.segment for run in state.segments], np.empty(0, np.int64)
-    nearest, stages = (
-        [Neighbours(nothing, np.empty(0))] * len(queries),
-        [dict[str, int]() for _ in range(len(queries))],
-    )
+def query(state: State, item: Any, request: Request) -> Hits:
+    allowed, k = _scope(state, request)
+    batch = in_this_thread(state.space.read, [item], state.domain)
+    search = Search(state, batch, 0, allowed, k, request.radii, request.effort or 1.0)
+    return interruptibly(request.distance.work(search), _hits, request.distance, search)[0]
 
-    def tsw(k: int, radii: Array | None, rough: bool) -> list[Neighbours]:
-        embedding = state.covering(batch.domain)
-        return tsw_nearest(embedding, queries, segments, allowed, k, radii, effort, rough)
 
-    if k and order is None:
-        nearest = tsw(k, radii, False)
-    elif k and order is not None:
-        if settled is None and (candidates or k < sum(map(np.count_nonzero, allowed))):
-            nearest = tsw(candidates or k + SPARE_CANDIDATES, None, not candidates)
-        first, metric = [own.positions for own in nearest], state.space.metric(batch.domain)
-        skipped = None if candidates else first if settled is None else settled
-        nearest, stages = wasserstein_nearest(
-            metric, order, queries, segments, allowed, k, radii, first, skipped
-        )
-    starts, found = [0, *accumulate([segment.count for segment in segments])], []
+def query_many(state: State, items: Any, request: Request) -> list[Hits]:
+    """In chunks, small enough to share among threads and to bound the memory of their heaps."""
+    allowed, k = _scope(state, request)
+    items, distance, radii = whole(state.space, items), request.distance, request.radii
+    count = size_of(items)
+    if radii is not None and radii.ndim and len(radii) != count:
+        raise ValueError(f"there are {len(radii)} radii for {count} queries")
+    fitting = _HEAP_ENTRIES // (1 + min(distance.candidates or k, len(state)))
+    size = max(1, min(distance.queries_a_task, count // (4 * thread_count(None)), fitting))
+
+    def answer(chunk: Chunk) -> list[Hits]:
+        own = radii[chunk.start : chunk.start + chunk.size] if radii is not None and radii.ndim else radii
+        batch = chunk.read(state.space, state.domain)
+        return _hits(distance, Search(state, batch, chunk.start, allowed, k, own, request.effort or 1.0))
+
+    return off_main_thread(list, chain.from_iterable(parallel_map(answer, chunks(state.space, items, size))))
+
+
+def _scope(state: State, request: Request) -> tuple[list[Array], int]:
+    """Which items of each segment may be hits, and how many hits a query can have. Filters apply here."""
+    if request.effort is not None and is_exact(state.backend):
+        raise ValueError(f"effort applies only to an approximate back end, and {state.backend!r} is exact")
+    allowed, count = [live.alive for live in state.segments], len(state)
+    if request.only is not None:
+        allowed = [live.mask(request.only) for live in state.segments]
+        count = sum(int(np.count_nonzero(mask)) for mask in allowed)
+    return allowed, min(request.k or request.distance.candidates or count, count)
+
+
+def _hits(distance: Distance, search: Search) -> list[Hits]:
+    count, dropped = len(search.queries.measures), search.queries.dropped
+    if search.k:
+        nearest, stages = distance.nearest(search)
+    else:
+        nearest, stages = [Neighbours(np.empty(0, np.int64), np.empty(0))] * count, [{} for _ in range(count)]
+    starts, found = search.state.starts(), []
     for query, (positions, distances) in enumerate(nearest):
-        ids, metadata = _describe(state, starts, positions.tolist())
-        dropped = batch.dropped[query] if batch.dropped else ()
-        found.append(Hits(ids, distances, metadata, dropped, stages[query]))
+        ids, metadata = _describe(search.state, starts, positions.tolist())
+        found.append(Hits(ids, distances, metadata, dropped[query] if dropped else (), stages[query]))
     return found
-
-
-def search_many(
-    state: State, items: Any, options: Options, radii: Array | None, threads: int | None
-) -> list[Hits]:
-    """`search` in pieces, small enough to share among threads and to bound the memory of their heaps."""
-    items = whole(state.space, items)
-    count, workers = size_of(items), thread_count(threads)
-    check_radius_count(radii, count)
-    most = TSW_QUERIES if options.order is None else EXACT_QUERIES
-    size = max(1, min(most, count // (4 * workers), 2**20 // (1 + (options.candidates or options.k))))
-
-    def answer(piece: Chunk) -> list[Hits]:
-        own = radii[piece.start : piece.start + piece.size] if radii is not None and radii.ndim else radii
-        return search(state, piece.read(state.space, state.domain), options, own)
-
-    return list(chain.from_iterable(parallel_map(answer, chunks(state.space, items, size), workers)))
 
 
 def _describe(state: State, starts: list[int], positions: list[int]) -> tuple[list[Any], list[Any]]:
@@ -79,8 +76,8 @@ def _describe(state: State, starts: list[int], positions: list[int]) -> tuple[li
         return [*map(segment.ids.__getitem__, positions)], segment.metadata(positions)
     ids, metadata = [], []
     for position in positions:
-        run = bisect(starts, position) - 1
-        segment, item = state.segments[run].segment, position - starts[run]
+        number = bisect(starts, position) - 1
+        segment, item = state.segments[number].segment, position - starts[number]
         ids.append(segment.ids[item])
         metadata += segment.metadata([item])
     return ids, metadata

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -38,12 +38,19 @@ class Records:
         return Records(self.measures.span(start, stop), self.ids[start:stop], self.metadata[start:stop])
 
     @staticmethod
-    def join(parts: Sequence["Records"]) -> "Records":
+    def join(parts: Iterable["Records"]) -> "Records":
+        parts = list(parts)
         return Records(
             Measures.join([part.measures for part in parts]),
             list(chain.from_iterable(part.ids for part in parts)),
             list(chain.from_iterable(part.metadata for part in parts)),
         )
+
+
+def drained(parts: list[Records]) -> Iterator[Records]:
+    """Empty `parts` from the front, so that each can be freed once it has been used."""
+    while parts:
+        yield parts.pop(0)
 
 
 def _plain(value: Any) -> Any:
@@ -100,6 +107,11 @@ def _checked_id(value: Any) -> Id:
     if isinstance(value, bool | np.timedelta64) or not isinstance(value, int | np.integer | str):
         raise TypeError(f"id {value!r} is a {type(value).__name__}; ids are whole numbers or strings")
     return str(value) if isinstance(value, str) else int(value)
+
+
+def id_after(ids: Iterable[Id]) -> int:
+    """The least default id that is above every whole number among `ids`."""
+    return 1 + max([name for name in ids if isinstance(name, int)], default=-1)
 
 
 def repeated(position: int, name: Id, *, twice: bool) -> ItemError:

@@ -1,4 +1,4 @@
-"""An immutable run of stored items, with its search structure."""
+"""An immutable block of stored items, with its search structure."""
 
 import json
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ class Segment:
     domain: Domain | None = None
     """What to check the points against, if they come from a file."""
     summary: dict[str, Array] = field(default_factory=dict)
-    """Set by the first exact search to what its ground distance derives from the measures."""
+    """Set by the first exact search to what its metric derives from the measures."""
 
     @classmethod
     def build(cls, records: Records, embedding: Embedding, backend: str) -> "Segment":
@@ -103,7 +103,7 @@ class Segment:
             return ids
 
     @lazy
-    def places(self) -> dict[Id, int]:
+    def by_id(self) -> dict[Id, int]:
         with reading("the ids of a segment"):
             return dict(zip(self.ids, range(self.count), strict=True))
 
@@ -163,9 +163,15 @@ class LiveSegment:
 
     def find(self, ids: set[Id]) -> Array:
         """The live items that have one of `ids`."""
-        places = self.segment.places
-        found = np.array([places[name] for name in places.keys() & ids], np.int64)
+        by_id = self.segment.by_id
+        found = np.array([by_id[name] for name in by_id.keys() & ids], np.int64)
         return found[self.alive[found]]
+
+    def mask(self, ids: set[Id]) -> Array:
+        """Whether each item is alive and has one of `ids`."""
+        mask = np.zeros_like(self.alive)
+        mask[self.find(ids)] = True
+        return mask
 
     def ids(self) -> Iterable[Id]:
         ids = self.segment.ids

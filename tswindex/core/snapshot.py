@@ -6,19 +6,30 @@ from typing import Any
 
 import numpy as np
 
+from .. import storage
 from ..embedding import factory
 from ..errors import StorageError, reading
 from ..registry import BACKENDS, FAMILIES, resolve
-from ..spaces.registration import space_named
+from ..spaces.registration import check_registered, space_named
 from ..spaces.space import Space
 from ..storage import Bundle, Parts
+from ..storage.folder import PathLike
 from ..trees.family import Family
-from .drift import Drift
 from .segment import LiveSegment, Segment
-from .state import State
+from .state import Drift, State
 
 _COUNTERS = ("seed", "next_id", "fitted", "added", "checked", "inserted", "regrown", "dropped")
 _FLAGS = ("frozen", "fixed", "sampled", "traces")
+
+
+def save(state: State, path: PathLike, seen: dict[str, str], overwrite: bool | None) -> None:
+    check_registered(state.space)
+    storage.save(path, *serialise(state), seen=seen, overwrite=overwrite)
+
+
+def pickled(state: State) -> tuple[dict[str, Any], Parts, type[Space]]:
+    """The arguments of `deserialise`. Unlike a saved index, a pickle may name a class."""
+    return *serialise(state), type(state.space)
 
 
 def serialise(state: State) -> tuple[dict[str, Any], Parts]:
@@ -36,13 +47,17 @@ def serialise(state: State) -> tuple[dict[str, Any], Parts]:
         "grown": state.embedding is not None,
         "drift": state.drift and asdict(state.drift),
         "backend": state.backend,
-        "segments": [{"count": run.segment.count, "backend": run.segment.backend} for run in state.segments],
+        "segments": [
+            {"count": live.segment.count, "backend": live.segment.backend} for live in state.segments
+        ],
     } | {name: getattr(state, name) for name in (*_COUNTERS, *_FLAGS)}
     parts = {
         "family": [Bundle(arrays)] if arrays else [],
-        "items": [run.segment.items for run in state.segments],
-        "search": [run.segment.search for run in state.segments],
-        "deleted": [Bundle({"items": np.flatnonzero(~run.alive).astype(np.int32)}) for run in state.segments],
+        "items": [live.segment.items for live in state.segments],
+        "search": [live.segment.search for live in state.segments],
+        "deleted": [
+            Bundle({"items": np.flatnonzero(~live.alive).astype(np.int32)}) for live in state.segments
+        ],
     }
     owners = {"space": space_parts, "support": state.domain.parts()}
     owners["trees"] = state.embedding.parts() if state.embedding else {}
@@ -66,14 +81,14 @@ def deserialise(header: Mapping[str, Any], parts: Parts, kind: type[Space] | Non
         embedding = factory.load(family, domain, of("trees")) if family and header["grown"] else None
         if header["backend"] not in BACKENDS or (header["segments"] and embedding is None):
             raise ValueError("the back end or the trees are missing")
-        runs = []
+        segments = []
         for about, items, search, deleted in zip(
             header["segments"], parts["items"], parts["search"], parts["deleted"], strict=True
         ):
             if items.shape("offsets") != (about["count"] + 1,):
                 raise ValueError(f"a segment does not have {about['count']} items")
             segment = Segment(int(about["count"]), about["backend"], items, search, domain)
-            runs.append(LiveSegment.of(segment, deleted["items"]))
+            segments.append(LiveSegment.of(segment, deleted["items"]))
         scalars: dict[str, Any] = {name: int(header[name]) for name in _COUNTERS}
         scalars |= {name: bool(header[name]) for name in _FLAGS}
         if not 0 <= scalars["checked"] <= scalars["added"] <= scalars["inserted"]:
@@ -85,7 +100,7 @@ def deserialise(header: Mapping[str, Any], parts: Parts, kind: type[Space] | Non
             backend=header["backend"],
             family=family if embedding else None,
             embedding=embedding,
-            segments=tuple(runs),
+            segments=tuple(segments),
             drift=None if header["drift"] is None else Drift(**header["drift"]),
             **scalars,
         )

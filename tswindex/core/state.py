@@ -1,7 +1,11 @@
 """Everything that an index holds at one moment. A change makes a new state, so readers never wait."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, chain
 from typing import Any
+
+import numpy as np
 
 from ..backends.choice import PLAIN
 from ..domains import Domain, extra_vectors
@@ -10,12 +14,35 @@ from ..measures import Measures
 from ..spaces.space import Space
 from ..trees.family import Family
 from ..trees.given import GivenTree
-from .drift import Drift
 from .records import Id, checked_ids
 from .segment import LiveSegment, Segment
 
 OUTGROWN = 10
 """Trees on a vocabulary call for a refit after this many new items for each that they were grown for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    """The CUSUM test of `drift.py`: an allowance and a running sum for each of two limits."""
+
+    limits: list[float]
+    allowances: list[float]
+    sums: list[float]
+    threshold: float
+
+    def __post_init__(self) -> None:
+        if (
+            np.array([self.limits, self.allowances, self.sums], float).shape != (3, 2)
+            or not self.threshold > 0
+        ):
+            raise ValueError(
+                "the test for drift needs two limits, allowances and sums, and a threshold above 0"
+            )
+
+    @property
+    def noticed(self) -> bool:
+        """Once true, it stays so."""
+        return max(self.sums) >= self.threshold
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +57,7 @@ class State:
     """The family in use."""
     embedding: Embedding | None = None
     segments: tuple[LiveSegment, ...] = ()
-    """The items, in the order of insertion. No run is empty."""
+    """The items, in the order of insertion. None is empty."""
     next_id: int = 0
     fitted: int = 0
     """How many items the trees were grown for."""
@@ -55,7 +82,7 @@ class State:
     """May the trees or the vocabulary still tell of a deleted item?"""
 
     def __len__(self) -> int:
-        return sum(run.size for run in self.segments)
+        return sum(live.size for live in self.segments)
 
     @property
     def known_family(self) -> Family | None:
@@ -66,22 +93,46 @@ class State:
         """All the items."""
         if not self.segments:
             return self.space.read([], self.domain).measures
-        return Measures.join([run.measures() for run in self.segments])
+        return Measures.join([live.measures() for live in self.segments])
 
-    def locate(self, name: Any) -> tuple[Segment, int]:
-        """The segment and the place of the item with this id."""
+    def ids(self) -> Iterator[Id]:
+        return chain.from_iterable(live.ids() for live in self.segments)
+
+    def starts(self) -> list[int]:
+        """The position of each segment's first item. Positions count deleted items too."""
+        return [0, *accumulate([live.segment.count for live in self.segments[:-1]])]
+
+    def positions(self, ids: set[Id]) -> dict[Id, int]:
+        """The position of each of `ids` that is stored."""
+        return {
+            live.segment.ids[item]: start + item
+            for live, start in zip(self.segments, self.starts(), strict=False)
+            for item in live.find(ids).tolist()
+        }
+
+    def __contains__(self, name: object) -> bool:
+        try:
+            self._locate(name)
+        except (KeyError, TypeError):
+            return False
+        return True
+
+    def item(self, name: Id) -> Any:
+        segment, item = self._locate(name)
+        return self.space.item(segment.measures.take(np.array([item])), self.domain)
+
+    def metadata(self, name: Id) -> Any:
+        segment, item = self._locate(name)
+        return segment.metadata([item])[0]
+
+    def _locate(self, name: Any) -> tuple[Segment, int]:
+        """The segment of the item with this id, and its number there."""
         key: Id = checked_ids([name])[0]
-        for run in self.segments:
-            item = run.segment.places.get(key)
-            if item is not None and run.alive[item]:
-                return run.segment, item
+        for live in self.segments:
+            item = live.segment.by_id.get(key)
+            if item is not None and live.alive[item]:
+                return live.segment, item
         raise KeyError(f"no item has the id {key!r}")
-
-    def past_ids(self) -> int:
-        """The least number above every stored id that is one."""
-        return 1 + max(
-            (name for run in self.segments for name in run.ids() if isinstance(name, int)), default=-1
-        )
 
     def grown(self) -> Embedding:
         """The embedding, which must exist."""
@@ -97,10 +148,10 @@ class State:
         return {
             "space": self.space.name,
             "items": len(self),
-            "deleted": sum(run.segment.count - run.size for run in self.segments),
+            "deleted": sum(live.segment.count - live.size for live in self.segments),
             "segments": len(self.segments),
             "backend": self.backend,
-            "backends_in_use": sorted({run.segment.backend for run in self.segments} - {PLAIN}),
+            "backends_in_use": sorted({live.segment.backend for live in self.segments} - {PLAIN}),
             "trees": self.known_family and repr(self.known_family),
             "seed": self.seed,
             "trees_frozen": self.fixed,

@@ -31,14 +31,14 @@ class Shards:
     sizes: Sequence[int]
 
     @classmethod
-    def made(cls, client: Any, makers: Sequence[Work], homes: Sequence[Any] = ()) -> "Shards":
-        """The shards that `makers` return: on the workers of `homes`, or else dealt out to all in turn."""
-        workers = sorted(client.nthreads())
-        if not workers:
+    def made(cls, client: Any, makers: Sequence[Work], holders: Sequence[Any] = ()) -> "Shards":
+        """The shards that `makers` return: on the workers of `holders`, or else dealt out to all in turn."""
+        addresses = sorted(client.nthreads())
+        if not addresses:
             raise ShardError("the cluster has no workers; call client.wait_for_workers() first")
-        homes = homes or [[workers[i % len(workers)]] for i in range(len(makers))]
+        holders = holders or [[addresses[i % len(addresses)]] for i in range(len(makers))]
         return cls.of(
-            client, [submit(client, make, home=home) for make, home in zip(makers, homes, strict=True)]
+            client, [submit(client, make, workers=own) for make, own in zip(makers, holders, strict=True)]
         )
 
     @classmethod
@@ -49,15 +49,15 @@ class Shards:
     def __len__(self) -> int:
         return len(self.futures)
 
-    def homes(self) -> list[Any]:
+    def holders(self) -> list[Any]:
         """The workers that have each shard."""
-        holders = self.client.who_has(self.futures)
-        return [holders.get(future.key) for future in self.futures]
+        by_key = self.client.who_has(self.futures)
+        return [by_key.get(future.key) for future in self.futures]
 
-    def start(self, shard: int, work: Work, *futures: Any, home: Any = None) -> Any:
+    def start(self, shard: int, work: Work, *futures: Any, workers: Any = None) -> Any:
         """A future of `work(shard, *results of futures)`."""
         checked = partial(_checked, work, self.stamps[shard])
-        return submit(self.client, checked, self.futures[shard], *futures, home=home)
+        return submit(self.client, checked, self.futures[shard], *futures, workers=workers)
 
     def ask(self, work: Work | Sequence[Work]) -> list[Any]:
         """What `work`, or its own work, gives for every shard."""
@@ -84,17 +84,17 @@ class Shards:
             raise
 
 
-def submit(client: Any, work: Work, *futures: Any, home: Any = None) -> Any:
+def submit(client: Any, work: Work, *futures: Any, workers: Any = None) -> Any:
     """Each task is a group of its own, since Dask places the tasks of large groups far from their data."""
     with warnings.catch_warnings():  # what is sent must be in the graph, or a lost shard could not be remade
         warnings.filterwarnings("ignore", "Sending large graph")
-        place = {"workers": list(home), "allow_other_workers": True} if home else {}
-        return client.submit(sealed(work), *futures, key=(f"tswindex-{uuid4().hex}", 0), **place)
+        restriction = {"workers": list(workers), "allow_other_workers": True} if workers else {}
+        return client.submit(sealed(work), *futures, key=(f"tswindex-{uuid4().hex}", 0), **restriction)
 
 
 def gather(client: Any, futures: Sequence[Any]) -> list[Any]:
     """All the results, or an error."""
-    distributed, manned = require("distributed", "dask"), time.monotonic()
+    distributed, last_worker_seen = require("distributed", "dask"), time.monotonic()
     try:
         for future in futures:
             while True:
@@ -103,8 +103,8 @@ def gather(client: Any, futures: Sequence[Any]) -> list[Any]:
                     break
                 except TimeoutError:
                     if client.nthreads():
-                        manned = time.monotonic()
-                    elif time.monotonic() - manned > PATIENCE:
+                        last_worker_seen = time.monotonic()
+                    elif time.monotonic() - last_worker_seen > PATIENCE:
                         raise ShardError(f"the cluster has had no workers for {PATIENCE:g} s") from None
         return client.gather(futures)
     except (distributed.KilledWorker, CancelledError) as error:
@@ -112,7 +112,7 @@ def gather(client: Any, futures: Sequence[Any]) -> list[Any]:
 
 
 def _outline(shard: Shard) -> tuple[str, int]:
-    return shard.stamp, len(shard.index)
+    return shard.stamp, len(shard.state)
 
 
 def _checked(work: Work, stamp: str, shard: Shard, *others: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 from xxhash import xxh3_128
 
 from ..core.ingestion import size_of
-from ..core.records import Id, check_ordered, checked_ids, in_order, many
+from ..core.records import Id, check_ordered, checked_ids, id_after, in_order, many
 from ..errors import require
 from ..formats.files import FormatError
 from ..formats.items import read_records
@@ -25,13 +25,13 @@ class Partition:
     items: Any
     ids: list[Id] | None
     metadata: list[Any] | None
-    places: Sequence[str]
+    sources: Sequence[str]
     """Where each item was read, if from a file."""
     stamp: str
     """A hash of the content: a partition that is made again after a loss must be the same."""
 
     @classmethod
-    def of(cls, items: Any, ids: Any, metadata: Any, places: Sequence[str] = ()) -> "Partition":
+    def of(cls, items: Any, ids: Any, metadata: Any, sources: Sequence[str] = ()) -> "Partition":
         if ids is not None or metadata is not None:
             check_ordered(items, "items")
         items = as_batch(items)
@@ -42,7 +42,7 @@ class Partition:
                 raise ValueError(
                     f"a partition has {size_of(items)} items but {len(values)} entries of {name}"
                 )
-        return cls(items, ids, metadata, places, stamp_of(items, ids, metadata))
+        return cls(items, ids, metadata, sources, stamp_of(items, ids, metadata))
 
     @classmethod
     def read(cls, path: str, space: str, layout: Layout) -> "Partition":
@@ -58,7 +58,7 @@ class Partition:
         """The number of items, and the lowest default id that is above all of theirs, if they have any."""
         if self.ids is None:
             return size_of(self.items), None
-        return len(self.ids), 1 + max((name for name in self.ids if isinstance(name, int)), default=-1)
+        return len(self.ids), id_after(self.ids)
 
 
 def stamp_of(*values: Any) -> str:

@@ -28,7 +28,7 @@ def save(
         names = {"shards": [path.name for path in paths]}
         storage.save(folder, {**header, **names}, {}, seen=seen, overwrite=overwrite)
         try:
-            return Shards.made(shards.client, [partial(Shard.load, path) for path in paths], shards.homes())
+            return Shards.made(shards.client, [partial(Shard.load, path) for path in paths], shards.holders())
         finally:
             storage.remove([path for path in storage.shard_folders(folder) if path not in paths])
 

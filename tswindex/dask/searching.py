@@ -1,24 +1,24 @@
 """A search of all shards, whose merged answers are those of a single index."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
-from ..base.threads import parallel_map
-from ..core.ingestion import Chunk, chunks, size_of
-from ..core.options import checked_options
-from ..core.queries import EXACT_QUERIES
-from ..core.queries import search as search_state
+from ..base.threads import thread_limit
+from ..core.distances import Found, Search, Wasserstein
+from ..core.queries import query_many
 from ..core.records import Id
+from ..core.request import TSW, Request
 from ..core.wasserstein_search import SPARE_CANDIDATES
 from ..hits import Hits
 from ..measures import Array, offsets_of
 from .cluster import Shards
-from .sealing import sealed
+from .sealing import Work, sealed
 from .shard import Shard, worker_threads
 
 _MARGIN = 1 + 1e-9
@@ -26,131 +26,111 @@ _MARGIN = 1 + 1e-9
 
 
 @dataclass(frozen=True)
-class Request:
-    items: Any
-    options: Mapping[str, Any]
-    """k, distance, order, candidates, only and effort, as the user gave them."""
-    radius: Array | None
-    threads: int | None
-
-    def run(self, shard: Shard, **changes: Any) -> "Answers":
-        threads, options = worker_threads(self.threads), {**self.options, **changes}
-        return Answers.of(
-            shard, shard.index.query_many(self.items, radius=self.radius, threads=threads, **options)
-        )
-
-    def run_in_pieces(
-        self, shard: Shard, answer: Callable[[Chunk, Array], list[Hits]], size: int
-    ) -> "Answers":
-        """`answer` takes up to `size` queries and their radii."""
-        radii = np.broadcast_to(np.inf if self.radius is None else self.radius, size_of(self.items))
-        found = parallel_map(
-            lambda piece: answer(piece, radii[piece.start : piece.start + piece.size]),
-            chunks(shard.index.space, self.items, size),
-            worker_threads(self.threads),
-        )
-        return Answers.of(shard, list(chain.from_iterable(found)))
-
-    def check(self, shard: Shard) -> None:
-        """A first round replaces some options, but a fault in them must be named as the user made it."""
-        checked_options(shard.index._state, **self.options)
-
-
-@dataclass(frozen=True)
 class Answers:
-    """One shard's hits for all queries, laid end to end, which is far quicker to send."""
+    """Hits for all queries, laid end to end, which is far quicker to send."""
 
     queries: Array
     distances: Array
-    turns: Array
+    sequence: Array
     ids: list[Id]
     metadata: list[Any]
     dropped: list[Sequence[str]]
     stages: list[Mapping[str, int]]
 
-    @classmethod
-    def of(cls, shard: Shard, found: list[Hits]) -> "Answers":
-        ids = [name for hits in found for name in hits.ids]
-        return cls(
-            np.arange(len(found)).repeat([len(hits) for hits in found]),
-            np.concatenate([np.empty(0), *(hits.distances for hits in found)]),
-            np.fromiter(map(shard.find(ids).__getitem__, ids), np.int64),
-            ids,
-            [value for hits in found for value in hits.metadata],
-            [hits.dropped for hits in found],
-            [hits.stages for hits in found],
-        )
+
+def search(shards: Shards, items: Any, request: Request, threads: int | None) -> list[Hits]:
+    answer, distance = sealed(partial(_answers, items, threads)), request.distance
+    if len(shards) > 1 and isinstance(distance, Wasserstein):
+        if distance.candidates:
+            return _merged(_among_candidates(shards, answer, request, distance), request.k)
+        if request.k:
+            return _merged(_in_two_rounds(shards, answer, request, distance, request.k), request.k)
+    return _merged(shards.ask(partial(answer, request)), request.k)
 
 
-def search(shards: Shards, request: Request) -> list[Hits]:
-    k, candidates = request.options["k"], request.options["candidates"]
-    if len(shards) > 1 and candidates is not None:
-        return _merged(_among_candidates(shards, request), k)
-    if len(shards) > 1 and k is not None and request.options["distance"] == "wasserstein":
-        return _merged(_in_two_rounds(shards, request), k)
-    return _merged(shards.ask(request.run), k)
-
-
-def _in_two_rounds(shards: Shards, request: Request) -> list[Answers]:
-    """The k-th true distance among TSW's nearest in all shards is the threshold for the other items."""
-    k, seeds = request.options["k"], shards.ask(partial(_seeds, request, len(shards)))
-    distances = np.concatenate([own.distances for own in seeds])
-    limits = [distances[best[-1]] * _MARGIN if len(best) == k else np.inf for best in _ranked(seeds, k)]
-    bounded = replace(
-        request, radius=np.minimum(limits, np.inf if request.radius is None else request.radius)
+def _answers(items: Any, threads: int | None, request: Request, shard: Shard) -> Answers:
+    with thread_limit(worker_threads(threads)):
+        found = query_many(shard.state, items, request)
+    ids = [name for hits in found for name in hits.ids]
+    return Answers(
+        np.arange(len(found)).repeat([len(hits) for hits in found]),
+        np.concatenate([np.empty(0), *(hits.distances for hits in found)]),
+        np.fromiter(map(shard.find(ids).__getitem__, ids), np.int64),
+        ids,
+        [value for hits in found for value in hits.metadata],
+        [hits.dropped for hits in found],
+        [hits.stages for hits in found],
     )
-    rest = sealed(partial(_rest, bounded))
-    return seeds + shards.ask([partial(rest, own.queries, own.turns) for own in seeds])
 
 
-def _seeds(request: Request, shard_count: int, shard: Shard) -> Answers:
-    request.check(shard)
-    share = -(-(request.options["k"] + SPARE_CANDIDATES) // shard_count)
-    return request.run(shard, k=min(request.options["k"], share), candidates=share)
+def _in_two_rounds(
+    shards: Shards, answer: Work, request: Request, exact: Wasserstein, k: int
+) -> list[Answers]:
+    """The k-th true distance among TSW's nearest in all shards is the threshold for the other items."""
+    share = -(-(k + SPARE_CANDIDATES) // len(shards))
+    first = shards.ask(
+        partial(answer, request._replace(distance=Wasserstein(exact.order, share), k=min(k, share)))
+    )
+    distances = np.concatenate([own.distances for own in first])
+    limits = [distances[best[-1]] * _MARGIN if len(best) == k else np.inf for best in _ranked(first, k)]
+    bounded = request._replace(radii=np.minimum(limits, np.inf if request.radii is None else request.radii))
+    rest = sealed(partial(_second_round, answer, bounded, exact))
+    return first + shards.ask([partial(rest, own.queries, own.sequence) for own in first])
 
 
-def _rest(request: Request, queries: Array, turns: Array, shard: Shard) -> Answers:
-    """Search all but the items at `turns`, which are solved for those `queries`."""
-    state = shard.index._state
-    options, positions = checked_options(state, **request.options), shard.positions(turns)
-    settled = np.split(positions, queries.searchsorted(np.arange(1, size_of(request.items))))
-
-    def answer(piece: Chunk, radii: Array) -> list[Hits]:
-        own = settled[piece.start : piece.start + piece.size]
-        return search_state(state, piece.read(state.space, state.domain), options, radii, own)
-
-    return request.run_in_pieces(shard, answer, EXACT_QUERIES)
-
-
-def _among_candidates(shards: Shards, request: Request) -> list[Answers]:
+def _among_candidates(shards: Shards, answer: Work, request: Request, exact: Wasserstein) -> list[Answers]:
     """The candidates are TSW's nearest in the whole index, so they are found before any is solved."""
-    answers = shards.ask(partial(_candidates, replace(request, radius=None)))
-    ids = [name for own in answers for name in own.ids]
-    chosen = [[ids[hit] for hit in best.tolist()] for best in _ranked(answers, request.options["candidates"])]
-    return shards.ask(partial(_solved, request, chosen))
+    first = shards.ask(partial(answer, request._replace(distance=TSW, k=exact.candidates, radii=None)))
+    offsets = offsets_of([len(own.ids) for own in first])
+    chosen = np.zeros(offsets[-1], bool)
+    for best in _ranked(first, exact.candidates):
+        chosen[best] = True
+    solve, masks = sealed(partial(_second_round, answer, request, exact)), np.split(chosen, offsets[1:-1])
+    return shards.ask(
+        [
+            partial(solve, own.queries[mask], own.sequence[mask])
+            for own, mask in zip(first, masks, strict=True)
+        ]
+    )
 
 
-def _candidates(request: Request, shard: Shard) -> Answers:
-    request.check(shard)
-    return request.run(shard, k=request.options["candidates"], distance="tsw", order=None, candidates=None)
+@dataclass(frozen=True, kw_only=True)
+class _SecondRound(Wasserstein):
+    """The first round found the items at `positions` for those `queries`, which ascend.
+
+    With `candidates`, they are the only ones to solve. Without, they are solved, and all others are left.
+    """
+
+    queries: Array
+    positions: Array
+
+    def nearest(self, search: Search) -> Found:
+        count = len(search.queries.measures)
+        offsets = self.queries.searchsorted(search.start + np.arange(count + 1))
+        found = [self.positions[start:stop] for start, stop in pairwise(offsets)]
+        if self.candidates:
+            return self.solve(search, found, None)
+        return self.solve(search, [self.positions[:0]] * count, found)
 
 
-def _solved(request: Request, chosen: list[list[Id]], shard: Shard) -> Answers:
-    def answer(piece: Chunk, radii: Array) -> list[Hits]:
-        options = {**request.options, "only": chosen[piece.start]}
-        return shard.index.query_many(piece.items, radius=radii, threads=1, **options)
-
-    return request.run_in_pieces(shard, answer, 1)
+def _second_round(
+    answer: Work, request: Request, exact: Wasserstein, queries: Array, sequence: Array, shard: Shard
+) -> Answers:
+    distance = _SecondRound(
+        exact.order, exact.candidates, queries=queries, positions=shard.positions(sequence)
+    )
+    return answer(request._replace(distance=distance), shard)
 
 
 def _ranked(answers: Sequence[Answers], k: int | None) -> list[Array]:
     """For each query, where its k nearest are among the joined `answers`."""
-    queries, distances, turns = (
-        np.concatenate([getattr(own, name) for own in answers]) for name in ("queries", "distances", "turns")
+    queries, distances, sequence = (
+        np.concatenate([getattr(own, name) for own in answers])
+        for name in ("queries", "distances", "sequence")
     )
     offsets = offsets_of(np.bincount(queries, minlength=len(answers[0].dropped))).tolist()
-    order = np.lexsort((turns, distances, queries))
-    return [order[start:stop][:k] for start, stop in pairwise(offsets)]
+    ranking = np.lexsort((sequence, distances, queries))
+    return [ranking[start:stop][:k] for start, stop in pairwise(offsets)]
 
 
 def _merged(answers: Sequence[Answers], k: int | None) -> list[Hits]:
@@ -159,12 +139,11 @@ def _merged(answers: Sequence[Answers], k: int | None) -> list[Hits]:
     metadata = list(chain.from_iterable(own.metadata for own in answers))
     found = []
     for query, best in enumerate(_ranked(answers, k)):
-        stages: dict[str, int] = {}
+        stages: Counter[str] = Counter()
         for own in answers:
-            for stage, count in own.stages[query].items():
-                stages[stage] = stages.get(stage, 0) + count
+            stages.update(own.stages[query])
         hits, dropped = best.tolist(), answers[0].dropped[query]
         found.append(
-            Hits([ids[i] for i in hits], distances[best], [metadata[i] for i in hits], dropped, stages)
+            Hits([ids[i] for i in hits], distances[best], [metadata[i] for i in hits], dropped, dict(stages))
         )
     return found

@@ -1,6 +1,5 @@
 """The sharded index that users hold."""
 
-import pickle
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -9,21 +8,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..base.checks import check_choice
+from ..base.checks import whole_number
 from ..core.erasure import concealed
-from ..core.ingestion import size_of
-from ..core.options import check_radius_count, checked_radii
-from ..core.records import Id, checked_ids
+from ..core.ingestion import skips_empty
+from ..core.records import Id, checked_ids, id_after
+from ..core.request import one_radius, parse_request
+from ..core.state import State
 from ..errors import reading, require
 from ..formats.records import Layout
 from ..hits import Hits
-from ..index import Index
+from ..index import Index, working_copy
 from ..storage.folder import PathLike
 from .changes import deleted, inserted
 from .cluster import Shards
 from .partitions import as_batch, from_batch, from_files
 from .saving import load, save
-from .searching import Request, search
+from .sealing import sealed
+from .searching import search
 from .shard import Shard
 
 
@@ -37,13 +38,21 @@ class ShardedIndex:
         _check_client(client)
         if not isinstance(index, Index) or len(index) or not index.info()["trees_frozen"]:
             raise ValueError(f"index is {index!r}; it must be an empty Index whose trees were fixed by fit()")
-        if shards is not None and (not isinstance(shards, int | np.integer) or shards < 1):
-            raise ValueError(f"shards is {shards!r}; it must be a whole number >= 1")
-        makers = [partial(Shard.empty, pickle.dumps(index))] * (shards or len(client.nthreads()))
-        self._open(Shards.made(client, makers), index.space.name, 0, index._state.next_id, {})
+        count = len(client.nthreads()) if shards is None else whole_number("shards", shards)
+        writer = working_copy(index)
+        empty = Shard(writer.state, np.empty(0, np.int64), spill=writer.spill)
+        makers = [sealed(lambda: empty)] * count
+        self._open(Shards.made(client, makers), index.space.name, 0, writer.state.next_id, {})
 
-    def _open(self, shards: Shards, space: str, turn: int, next_id: int, seen: dict[str, str]) -> Self:
-        self._shards, self._space, self._turn, self._next_id, self._seen = shards, space, turn, next_id, seen
+    def _open(self, shards: Shards, space: str, offered: int, next_id: int, seen: dict[str, str]) -> Self:
+        """`offered` counts the items that were ever given to `insert`: it is the next sequence number."""
+        self._shards, self._space, self._offered, self._next_id, self._seen = (
+            shards,
+            space,
+            offered,
+            next_id,
+            seen,
+        )
         self._lock = threading.Lock()
         return self
 
@@ -54,21 +63,21 @@ class ShardedIndex:
         return f"<ShardedIndex of {len(self):,} items in {len(self._shards)} shards>"
 
     def __contains__(self, id: object) -> bool:
-        return any(self._shards.ask(lambda shard: id in shard.index))
+        return any(self._shards.ask(lambda shard: id in shard.state))
 
     def __iter__(self) -> Iterator[Id]:
         return iter(self.ids)
 
     def __getitem__(self, id: Id) -> Any:
         """The stored item, in a form that serves as a query."""
-        return self._stored(Index.__getitem__, id)
+        return self._stored(State.item, id)
 
     def metadata(self, id: Id) -> Any:
-        return self._stored(Index.metadata, id)
+        return self._stored(State.metadata, id)
 
     def _stored(self, get: Any, id: Id) -> Any:
         (name,) = checked_ids([id])
-        for found in self._shards.ask(lambda shard: [get(shard.index, name)] if name in shard.index else []):
+        for found in self._shards.ask(lambda shard: [get(shard.state, name)] if name in shard.state else []):
             if found:
                 return found[0]
         raise KeyError(f"no item has the id {name!r}")
@@ -76,12 +85,12 @@ class ShardedIndex:
     @property
     def ids(self) -> list[Id]:
         """In the order of insertion. All are brought to the client."""
-        owns = self._shards.ask(partial(Shard.ids_since, turn=0))
-        return [name for _, name in sorted((turn, name) for own in owns for name, turn in own.items())]
+        owns = self._shards.ask(partial(Shard.ids_since, start=0))
+        return [name for _, name in sorted((number, name) for own in owns for name, number in own.items())]
 
     def info(self) -> dict[str, Any]:
         """The number of items, and `Index.info` of each shard."""
-        shards = self._shards.ask(lambda shard: shard.index.info())
+        shards = self._shards.ask(lambda shard: shard.state.info())
         return {"space": self._space, "items": sum(shard["items"] for shard in shards), "shards": shards}
 
     def insert(
@@ -109,10 +118,10 @@ class ShardedIndex:
         return self._insert(partitions, replace, on_empty)
 
     def _insert(self, partitions: Sequence[Any], replace: bool, on_empty: str) -> int:
-        check_choice("on_empty", on_empty, ("raise", "skip"))
+        skip_empty = skips_empty(on_empty)
         with self._lock:
-            self._shards, count, self._turn, self._next_id = inserted(
-                self._shards, partitions, self._turn, self._next_id, replace, on_empty
+            self._shards, count, self._offered, self._next_id = inserted(
+                self._shards, partitions, self._offered, self._next_id, replace, skip_empty
             )
         return count
 
@@ -130,8 +139,8 @@ class ShardedIndex:
         with self._lock:
             shards = self._shards
             self._shards = shards.changed([shards.start(i, Shard.compacted) for i in range(len(shards))])
-            past_ids = self._shards.ask(lambda shard: shard.index._state.past_ids())
-            self._next_id = concealed(self._next_id, max(self._turn, *past_ids))
+            after_stored = self._shards.ask(lambda shard: id_after(shard.state.ids()))
+            self._next_id = concealed(self._next_id, max(self._offered, *after_stored))
 
     def query(self, item: Any, k: int | None = 10, **options: Any) -> Hits:
         """As `Index.query`."""
@@ -139,32 +148,18 @@ class ShardedIndex:
 
     def query_radius(self, item: Any, radius: float, **options: Any) -> Hits:
         """As `Index.query_radius`."""
-        return self.query(item, None, radius=float(checked_radii(radius)), **options)
+        return self.query(item, None, radius=one_radius(radius), **options)
 
     def query_many(
-        self,
-        items: Any,
-        k: int | None = 10,
-        *,
-        distance: str = "tsw",
-        order: float | None = None,
-        candidates: int | None = None,
-        only: Iterable[Id] | None = None,
-        radius: float | Iterable[float] | None = None,
-        effort: float | None = None,
-        threads: int | None = None,
+        self, items: Any, k: int | None = 10, *, threads: int | None = None, **options: Any
     ) -> list[Hits]:
         """As `Index.query_many`. Each shard uses `threads`, by default as many as its worker has."""
-        items, radii = as_batch(items), None if radius is None else checked_radii(radius)
-        check_radius_count(radii, size_of(items))
-        only = None if only is None else checked_ids(only)
-        options = dict(k=k, distance=distance, order=order, candidates=candidates, only=only, effort=effort)
-        return search(self._shards, Request(items, options, radii, threads))
+        return search(self._shards, as_batch(items), parse_request(k, **options), threads)
 
     def save(self, path: PathLike, *, overwrite: bool | None = None) -> None:
         """As `Index.save`, to a folder that the client and the workers share. All shards commit at once."""
         with self._lock:
-            header = {"space": self._space, "turn": self._turn, "next_id": self._next_id}
+            header = {"space": self._space, "turn": self._offered, "next_id": self._next_id}
             self._shards = save(self._shards, Path(path).resolve(), header, self._seen, overwrite)
 
     @classmethod

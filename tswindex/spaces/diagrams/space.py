@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...base.checks import as_float
-from ...base.diagram_layout import DIMENSIONS, KINDS, LAYERS
+from ...base.diagram_layout import BIRTH, DEATH, DIMENSIONS, KINDS, LAYER, LAYERS
 from ...domains import LARGEST, Coordinates, Domain, check_columns
 from ...errors import ItemError
 from ...measures import Array, Measures
@@ -32,16 +32,20 @@ class _Plane(Coordinates):
         self.traits = traits
 
     def check(self, measures: Measures) -> None:
-        check_columns(measures, 3)
+        check_columns(measures, LAYER + 1)
         points, weights = measures.points, measures.weights
-        layers = points[:, 2]
+        layers = points[:, LAYER]
         if not ((layers >= 0) & (layers < LAYERS) & (layers == np.floor(layers))).all():
             raise ValueError("a stored point of a diagram is in no layer")
         falls = np.flatnonzero(layers[1:] < layers[:-1]) + 1
         if (measures.offsets[measures.offsets.searchsorted(falls)] != falls).any():
             raise ValueError("the stored points of a diagram are out of order")
-        odd = points[~((np.abs(points[:, 0]) <= LARGEST) & (np.abs(points[:, 1]) <= LARGEST))]
-        if np.isnan(odd).any() or (odd[:, 2] % KINDS == 0).any() or not (weights == np.floor(weights)).all():
+        odd = points[~((np.abs(points[:, BIRTH]) <= LARGEST) & (np.abs(points[:, DEATH]) <= LARGEST))]
+        if (
+            np.isnan(odd).any()
+            or (odd[:, LAYER] % KINDS == 0).any()
+            or not (weights == np.floor(weights)).all()
+        ):
             raise ValueError("a stored point of a diagram has an impossible position or count")
 
 
@@ -109,7 +113,7 @@ class Diagrams(Space):
             or [EMPTY]
         )
         offsets = offsets[: len(tables) + 1]
-        points, weights = np.empty((len(table), 3)), np.empty(len(table))
+        points, weights = np.empty((len(table), LAYER + 1)), np.empty(len(table))
         size, seen, row = lay_out(table, offsets, bare, self._wanted, self._cap, points, weights)
         if row >= 0:
             raise fault(offsets, row, lambda point: _reason(point, table[row]))
@@ -142,8 +146,8 @@ class Diagrams(Space):
 
     def _rows(self, points: Array, domain: Domain) -> Array:
         if domain.traits.get("bare"):
-            return points[:, :2]
-        return np.column_stack([points[:, :2], points[:, 2] // KINDS])
+            return points[:, :LAYER]
+        return np.column_stack([points[:, :LAYER], points[:, LAYER] // KINDS])
 
     def metric(self, domain: Domain) -> DiagramMetric:
         return self._metric

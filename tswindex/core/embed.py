@@ -16,10 +16,10 @@ def embedded(state: State, items: Any) -> csr_array:
     embedding = state.grown()
     groups: set[int] = set()
 
-    def embed(piece: Chunk) -> csr_array:
-        batch = piece.read(state.space, state.domain)
+    def embed(chunk: Chunk) -> csr_array:
+        batch = chunk.read(state.space, state.domain)
         own = embedding.groups(batch.measures)
-        groups.update([0][: piece.size] if own is None else own.tolist())
+        groups.update([0][: chunk.size] if own is None else own.tolist())
         rows = _rows(state, batch)
         offsets = rows.offsets.astype(rows.columns.dtype) if rows.offsets[-1] < 2**31 else rows.offsets
         block = csr_array((rows.values, rows.columns, offsets), shape=(len(rows), rows.width))
@@ -58,6 +58,6 @@ def _rows(state: State, batch: Batch) -> SparseRows:
 def _has_group(state: State, group: int) -> bool:
     """Is any stored item, if there are some, at a finite distance from those of `group`?"""
     return not state.segments or any(
-        (run.alive & ((0 if run.segment.groups is None else run.segment.groups) == group)).any()
-        for run in state.segments
+        (live.alive & ((0 if live.segment.groups is None else live.segment.groups) == group)).any()
+        for live in state.segments
     )

@@ -1,0 +1,73 @@
+"""What a user asks of a search, parsed once. It names no index, so the same one goes to every shard."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..base.checks import check_choice, positive_number, whole_number
+from ..measures import Array
+from ..spaces.space import checked_order
+from .distances import Distance, TreeSliced, Wasserstein
+from .records import Id, checked_ids
+
+TSW = TreeSliced()
+
+
+class Request(NamedTuple):
+    distance: Distance
+    k: int | None
+    """None for as many as there are."""
+    only: set[Id] | None = None
+    """The ids that may be hits."""
+    radii: Array | None = None
+    """One radius, as an array of no axes, or one for each query."""
+    effort: float | None = None
+
+
+def parse_request(
+    k: Any,
+    *,
+    distance: Any = "tsw",
+    order: Any = None,
+    candidates: Any = None,
+    only: Iterable[Id] | None = None,
+    radius: Any = None,
+    effort: Any = None,
+) -> Request:
+    """Check the options of `Index.query_many`."""
+    k = None if k is None else whole_number("k", k)
+    if candidates is not None:
+        candidates = whole_number("candidates", candidates, k or 1)
+    return Request(
+        distance=parse_distance(distance, order, candidates),
+        k=k,
+        only=None if only is None else set(checked_ids(only)),
+        radii=None if radius is None else _checked_radii(radius, several=True),
+        effort=None if effort is None else positive_number("effort", effort),
+    )
+
+
+def parse_distance(name: Any, order: Any, candidates: int | None = None) -> TreeSliced | Wasserstein:
+    """The one place that knows the names of distances."""
+    check_choice("distance", name, ("tsw", "wasserstein"))
+    if name == "wasserstein":
+        return Wasserstein(1.0 if order is None else checked_order(order), candidates)
+    if candidates is not None:
+        raise ValueError("candidates applies only to distance='wasserstein'")
+    if order is not None:
+        raise ValueError("order applies only to distance='wasserstein'; TSW is always of order 1")
+    return TSW
+
+
+def one_radius(radius: Any) -> float:
+    return float(_checked_radii(radius, several=False))
+
+
+def _checked_radii(radius: Any, several: bool) -> Array:
+    radii = np.asarray(radius)
+    if radii.dtype.kind not in "iuf" or radii.ndim > several or not (radii >= 0).all():
+        raise ValueError(
+            f"radius is {radius!r}; it must be a number >= 0{', or one for each query' * several}"
+        )
+    return radii.astype(np.float64)
