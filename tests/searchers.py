@@ -30,31 +30,39 @@ def distances(queries, matrix):
 
 
 def search(
-    kind, matrix, queries, k=10, *, allowed=None, radius=np.inf, effort=1, sparse=False, runs=1, arrays=None
+    kind,
+    matrix,
+    queries,
+    k=10,
+    *,
+    allowed=None,
+    radius=np.inf,
+    effort=1,
+    sparse=False,
+    segments=1,
+    arrays=None,
 ):
-    """Each query's positions, and how many rows were rechecked in all. The distances are checked here."""
+    """Each query's positions, and how many rows needed a distance. Bounds and distances are checked here."""
     allowed = np.ones(len(matrix), bool) if allowed is None else allowed
-    true, top, rechecked = distances(queries, matrix), topk.empty(len(queries), k, float(radius)), []
-    for run in np.array_split(np.arange(len(matrix)), runs):
-
-        def recheck(offsets, items, bounds, start=run[0]):
-            assert len(offsets) == len(queries) + 1
-            for query in range(len(queries)):
-                for entry in range(offsets[query], offsets[query + 1]):
-                    position = start + items[entry]
-                    assert bounds[entry] <= true[query, position] * topk.SLACK
-                    if bounds[entry] <= top[0][query, 0] * topk.SLACK:
-                        rechecked.append((query, position))
-                        topk.push(top[0][query], top[1][query], true[query, position], position)
-
-        searcher = kind(arrays or build(kind, matrix[run], sparse), len(run))
-        searcher.search(as_rows(queries, sparse), allowed[run], int(run[0]), top, recheck, effort)
-    assert len(set(rechecked)) == len(rechecked)
+    true, top = distances(queries, matrix), topk.empty(len(queries), k, float(radius))
+    thresholds, proposed, reranked = top[0][:, 0].copy(), set(), 0
+    for segment in np.array_split(np.arange(len(matrix)), segments):
+        searcher = kind(arrays or build(kind, matrix[segment], sparse), len(segment))
+        for own in searcher.candidates(as_rows(queries, sparse), allowed[segment], k, thresholds, effort):
+            for query, position, bound in zip(own.queries, segment[own.items], own.bounds, strict=True):
+                assert (query, position) not in proposed
+                assert bound <= true[query, position] * topk.SLACK
+                proposed.add((query, position))
+                if bound <= thresholds[query] * topk.SLACK:
+                    topk.push(
+                        top[0][query], top[1][query], bound if own.exact else true[query, position], position
+                    )
+                    thresholds[query], reranked = top[0][query, 0], reranked + 1
     found = [at[:count].tolist() for at, count in zip(top[1], topk.finish(*top), strict=True)]
     for query, positions in enumerate(found):
         assert allowed[positions].all()
         np.testing.assert_allclose(top[0][query, : len(positions)], true[query, positions], rtol=1e-10)
-    return found, len(rechecked)
+    return found, reranked
 
 
 def brute_force(matrix, queries, k=10, *, allowed=None, radius=np.inf):

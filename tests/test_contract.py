@@ -25,10 +25,10 @@ IDS = [f"item {number}" for number in np.random.default_rng(0).permutation(STORE
 PLACE_OF = dict(zip(IDS, PLACES.tolist(), strict=True))
 METADATA = [place if place >= SEGMENTS[0] else None for place in PLACES.tolist()]
 
-CROWD = [*range(3, 700, 14), *range(701, 800, 3), 805, 811, 822]
+COPIES = [*range(3, 700, 14), *range(701, 800, 3), 805, 811, 822]
 """The places of the copies of one item: more than 32 in each of the first two segments."""
 
-DELETED = np.isin(PLACES, [*CROWD[:3], *range(0, STORED, 9), *range(400, 470)])
+DELETED = np.isin(PLACES, [*COPIES[:3], *range(0, STORED, 9), *range(400, 470)])
 
 FILTERS = {
     "a third": PLACES % 3 == 2,
@@ -54,13 +54,13 @@ class Case:
         self.space = self.make_space()
         nearest = cdist(self.points[:60:2], self.points).argsort(axis=1)
         lists = [self.draw(nearest[self.rng.integers(len(nearest))]) for _ in range(STORED + QUERIES)]
-        lists[CROWD[0]] = self.rng.choice(nearest[0, :30], 12)
-        for place in CROWD:
-            lists[place] = lists[CROWD[0]]
+        lists[COPIES[0]] = self.rng.choice(nearest[0, :30], 12)
+        for place in COPIES:
+            lists[place] = lists[COPIES[0]]
         lists[0] = self.rng.choice(nearest[1, :40], 24)
         for place in range(1, STORED, 41):  # near-duplicates of a deleted item, in every segment
             lists[place] = lists[0] ^ (self.rng.random(24) < 0.2)
-        lists[STORED : STORED + 3] = lists[CROWD[0]], lists[0], np.append(lists[CROWD[0]][1:], 7)
+        lists[STORED : STORED + 3] = lists[COPIES[0]], lists[0], np.append(lists[COPIES[0]][1:], 7)
         self.lists = lists
         items = [self.item(numbers) for numbers in lists]
         self.stored, self.queries = items[:STORED], items[STORED:]

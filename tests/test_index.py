@@ -49,7 +49,7 @@ def test_l1_between_rows_is_the_mean_transport_cost_on_the_trees(rng, trees):
     items = documents(rng, 3, WORDS[:100]) + documents(rng, 3, WORDS[90:110]) + documents(rng, 2, WORDS[200:])
     index.insert(items)
     state, rows = index._state, index.embed(items).toarray()
-    parent, length, attachments, leaves = state.embedding._seats[:4]
+    parent, length, attachments, leaves = state.embedding.placed[:4]
 
     def path(node):
         return {node} | path(parent[node]) if node >= 0 else set()

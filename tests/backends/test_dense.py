@@ -54,9 +54,9 @@ def test_few_rows(kind, count, k, rng):
 
 
 @pytest.mark.parametrize("share", [0, 0.005, 0.5])
-def test_a_batch_over_several_runs_with_a_filter(kind, share, rng):
+def test_a_batch_over_several_segments_with_a_filter(kind, share, rng):
     matrix, queries, allowed = walks(rng, 900), walks(rng, 37), rng.random(900) < share
-    found, _ = search(kind, matrix, queries, allowed=allowed, runs=3)
+    found, _ = search(kind, matrix, queries, allowed=allowed, segments=3)
     assert found == brute_force(matrix, queries, allowed=allowed)
 
 
@@ -76,7 +76,7 @@ def test_queries_wider_than_the_rows(kind, sparse, rng):
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("width", [300, 590, 600])
-def test_runs_of_rows_differ_in_width(kind, sparse, width, rng):
+def test_chunks_of_rows_differ_in_width(kind, sparse, width, rng):
     matrix, queries = walks(rng, 700) + 5, walks(rng, 3) + 5
     matrix[np.arange(700) != 300, 590:] = queries[:, width:] = 0
 
@@ -94,7 +94,7 @@ def test_queries_far_from_the_rows(kind, scale, rng):
 
 
 @pytest.mark.parametrize("rows", [walks, with_outliers])
-def test_few_rows_are_rechecked(kind, rows, rng):
+def test_few_rows_are_reranked(kind, rows, rng):
     assert search(kind, rows(rng, 2000), walks(rng, 10))[1] <= 10 * 25
 
 

@@ -15,16 +15,16 @@ def batch(items):
 
 def test_only_the_first_allowed_copies_stay():
     kinds = [[1, 2, 3, 4, 5], [1, 0, 3, 4, 5], []]  # the first two agree at their ends and middle
-    twins = Duplicates(batch(kinds * 40 + [[7]] * 5))
+    duplicates = Duplicates(batch(kinds * 40 + [[7]] * 5))
     allowed = np.arange(125) != 3
-    assert np.flatnonzero(twins.first(allowed, 2)).tolist() == [0, 1, 2, 4, 5, 6, *range(120, 125)]
-    assert np.count_nonzero(twins.first(allowed, 3)) == 14
-    assert twins.first(allowed, 40) is allowed
+    assert np.flatnonzero(duplicates.first(allowed, 2)).tolist() == [0, 1, 2, 4, 5, 6, *range(120, 125)]
+    assert np.count_nonzero(duplicates.first(allowed, 3)) == 14
+    assert duplicates.first(allowed, 40) is allowed
 
 
 @pytest.mark.parametrize("options", [{}, {"distance": "wasserstein"}])
 @pytest.mark.parametrize("space", [tw.PointClouds(), tw.Diagrams()])
-def test_crowds_give_the_hits_of_a_matrix(space, options):
+def test_many_copies_give_the_hits_of_a_matrix(space, options):
     rng = np.random.default_rng(0)
     kinds = rng.random((40, 6, 2)).cumsum(axis=2)
     items = list(kinds[rng.permutation(np.append(np.arange(40), np.arange(200) % 2))])

@@ -16,7 +16,7 @@ from sklearn.metrics.pairwise import manhattan_distances
 from tswindex.backends.dense import DenseSearcher
 from tswindex.backends.faiss import HnswSearcher, IvfSearcher
 from tswindex.backends.flat import FlatSearcher
-from tswindex.base import topk
+from tswindex.backends.inverted import InvertedSearcher
 from tswindex.base.rows import SparseRows
 from tswindex.measures import offsets_of
 
@@ -96,11 +96,9 @@ def test_wide_sparse_rows_of_unequal_length(kind, rng):
         part = matrix[start:stop]
         return SparseRows(part.indptr.astype(np.int64), part.indices, part.data, width)
 
-    def recheck(offsets, items, bounds):
-        found.extend(np.split(items, offsets[1:-1]))
-
-    found, searcher = [], kind(kind.build(count, rows, 1), count)
-    searcher.search(rows(0, 20), np.ones(count, bool), 0, topk.empty(20, 10, np.inf), recheck, 1)
+    searcher = kind(kind.build(count, rows, 1), count)
+    (own,) = searcher.candidates(rows(0, 20), np.ones(count, bool), 10, np.full(20, np.inf), 1)
+    found = [own.items[own.queries == query] for query in range(20)]
     assert max(map(len, found)) < 200
     assert recall(found, manhattan_distances(matrix[:20], matrix).argsort()[:, :10]) >= 0.9
 
@@ -111,7 +109,7 @@ def test_builds_repeat(kind):
     assert all(np.array_equal(first[name], second[name]) for name in first)
 
 
-@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize("kind", [*ALL, InvertedSearcher])
 def test_arrays_of_the_wrong_form_are_refused(kind):
     arrays = built(kind)
     for name, array in arrays.items():

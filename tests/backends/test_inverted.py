@@ -1,29 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import searchers
 from searchers import brute_force
 
 from tswindex.backends.inverted import InvertedSearcher
-from tswindex.base import topk
 from tswindex.base.rows import DenseRows
 
-
-def search(stored, queries, k):
-    """The hits, and how many rows needed an exact distance. Checks each bound on the way."""
-    arrays = InvertedSearcher.build(len(stored), lambda start, stop: DenseRows(stored[start:stop]), 1)
-    top, rechecked = topk.empty(len(queries), k, np.inf), []
-
-    def recheck(offsets, items, bounds):
-        for query, row in enumerate(queries):
-            for at in range(offsets[query], offsets[query + 1]):
-                distance = np.abs(stored[items[at]] - row).sum()
-                assert bounds[at] <= distance
-                topk.push(top[0][query], top[1][query], distance, items[at])
-                rechecked.append(at)
-
-    allowed = np.ones(len(stored), bool)
-    InvertedSearcher(arrays, len(stored)).search(DenseRows(queries), allowed, 0, top, recheck, 1.0)
-    return [row[:size].tolist() for row, size in zip(top[1], topk.finish(*top), strict=True)], len(rechecked)
+search = partial(searchers.search, InvertedSearcher)
 
 
 def sparse_rows(rng, count, width=400, signed=False):
@@ -63,19 +48,19 @@ def test_outliers_zero_rows_and_rows_that_share_nothing(rng):
     assert search(stored * 0, queries, 3)[0] == [[0, 1, 2]] * len(queries)
 
 
-def test_more_crowded_lists_than_sixteen_bits_can_sum(rng):
+def test_more_dense_lists_than_sixteen_bits_can_sum(rng):
     stored, queries = 1 + rng.random((100, 3000)), 1 + rng.random((3, 3000))
     assert search(stored, queries, 5)[0] == brute_force(stored, queries, 5)
 
 
-def test_k_may_exceed_the_rows_of_a_later_run(rng):
+def test_k_may_exceed_the_rows_of_a_later_segment(rng):
     stored, queries = sparse_rows(rng, 450), sparse_rows(rng, 20)
     for k in (49, 50, 51, 100, 300, 450):
-        found = searchers.search(InvertedSearcher, stored, queries, k, runs=[400])[0]
+        found = search(stored, queries, k, segments=[400])[0]
         assert found == brute_force(stored, queries, k)
 
 
-def test_a_far_query_on_very_many_crowded_lists(rng):
+def test_a_far_query_on_very_many_dense_lists(rng):
     """Each pass over 256 lists takes from the bound less than float32 resolves."""
     stored, queries = 1 + 0.01 * rng.random((8, 60_000)), np.full((8, 60_000), 2.0)
     queries[:, -1], stored[:, -1] = 2.0 ** np.linspace(33, 35, 8), 0
@@ -95,5 +80,5 @@ def test_rows_far_below_one_step(rng, scale):
 def test_unsound_arrays_are_refused(rng, name, value):
     arrays = InvertedSearcher.build(100, lambda start, stop: DenseRows(sparse_rows(rng, 100)), 1)
     arrays[name][len(arrays[name]) // 2] = value
-    with pytest.raises(ValueError, match="do not fit together"):
+    with pytest.raises(ValueError, match=name):
         InvertedSearcher(arrays, 100)

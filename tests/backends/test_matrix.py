@@ -11,7 +11,7 @@ layouts = pytest.mark.parametrize(
 
 
 def signed(rng, count, width=150):
-    """Rows whose columns range from crowded to rare."""
+    """Rows whose columns range from full to rare."""
     return rng.normal(size=(count, width)) * (rng.random((count, width)) < 3 / np.arange(1, width + 1))
 
 

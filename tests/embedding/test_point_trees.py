@@ -42,7 +42,7 @@ def test_kept_rows_give_the_same_answers_and_go_with_their_items(rng):
     for _ in range(2):
         found = [hits.distances for hits in index.query_many(items[:9], 5)]
         np.testing.assert_allclose(found, np.sort(index.pairwise(items[:9], items))[:, :5], atol=1e-12)
-    kept = index._state.embedding._rechecker._kept
+    kept = index._state.embedding._cache._segments
     assert kept
     index.delete([0])
     index.compact()

@@ -24,12 +24,12 @@ def in_blocks(
             for left in range(top if symmetric else 0, shape[1], block[1]):
                 yield top, min(top + block[0], shape[0]), left, min(left + block[1], shape[1])
 
-    def run(bounds: tuple[int, int, int, int]) -> None:
+    def fill_block(bounds: tuple[int, int, int, int]) -> None:
         fill(out, *bounds)
         if symmetric:
             _mirror(out, *bounds)
 
-    for _ in parallel_map(run, blocks(), threads):
+    for _ in parallel_map(fill_block, blocks(), threads):
         pass
     return out
 
@@ -43,6 +43,8 @@ def _mirror(out: Array, top: int, bottom: int, left: int, right: int) -> None:
 
 def stacked(parts: Sequence[Rows]) -> Rows:
     """The rows of all `parts`, of which there is at least one, at the greatest of their widths."""
+    if len(parts) == 1:
+        return parts[0]
     width = max(part.width for part in parts)
     if isinstance(parts[0], DenseRows):
         return DenseRows(np.concatenate([widened(part.dense(), width) for part in parts]))

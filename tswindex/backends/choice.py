@@ -1,14 +1,13 @@
 """The back ends by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from ..base.rows import DenseRows, Rows
-from ..base.topk import Top
 from ..measures import Array
 from ..registry import SEARCHERS, resolve
-from .searcher import Recheck, Searcher, Source
+from .searcher import Candidates, Searcher, Source
 
 PLAIN = "plain"
 """What a handful of rows gets under any back end."""
@@ -18,7 +17,7 @@ _DENSE = 1 / 4
 
 
 class PlainSearcher(Searcher):
-    """No structure: every allowed row gets its exact distance."""
+    """No structure: every allowed row is a candidate."""
 
     @staticmethod
     def build(count: int, rows: Source, points: float) -> dict[str, Array]:
@@ -27,12 +26,13 @@ class PlainSearcher(Searcher):
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
         pass
 
-    def search(
-        self, queries: Rows, allowed: Array, start: int, top: Top, recheck: Recheck, effort: float
-    ) -> None:
-        items, count = allowed.nonzero()[0], len(queries)
-        repeated = items if count == 1 else np.tile(items, count)
-        recheck(np.arange(count + 1) * len(items), repeated, np.zeros(len(repeated)))
+    def candidates(
+        self, queries: Rows, allowed: Array, k: int, thresholds: Array, effort: float
+    ) -> Iterator[Candidates]:
+        asking, items = np.divmod(
+            allowed[None].repeat(len(queries), axis=0).ravel().nonzero()[0], len(allowed)
+        )
+        yield Candidates(asking, items, np.zeros(len(items)))
 
 
 def searcher_type(name: str) -> type[Searcher]:

@@ -1,85 +1,106 @@
-"""Sketches stored at two levels of detail, each giving a lower bound on the distance between sketches.
+"""Sketches quantised at two levels of detail, each giving a lower bound on the distance between sketches.
 
-The coarse code is 64 bytes: sums of buckets, each clamped to a range and rounded to one of 256 levels.
-Clamping moves both of two numbers the same way, so with `excess` what it cut off and `error` the rounding,
+The coarse code is 64 bytes, as in a VA-file (Weber, Schek and Blott, 1998): sums of buckets, each clamped to
+a range and rounded to one of 256 levels. With `excess` what the clamping cut off, and `error` the rounding,
+the triangle inequality gives
 
     ‖a − b‖₁ ≥ Σ step · |code a − code b| + |excess a − excess b| − error a − error b.
 
-The fine code is the upper half of each float32 bucket.
+The fine code is the upper half of each float32 bucket (bfloat16): ‖a − b‖₁ ≥ ‖a − code b‖₁ − ‖b − code b‖₁.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..base import simd, topk
+from ..base import simd
 from ..base.jit import jit
+from ..base.rounding import FLOAT32_FORMULA, SLACK
+from ..base.rows import Fields
 from ..base.sorting import sort
 from ..measures import Array
-from .buckets import GROUPS
-
-COARSE = GROUPS
-"""The bytes of a coarse code."""
+from .buckets import COARSE
 
 BLOCK = 16
 """Coarse codes are interleaved this many at a time, four bytes of each to a vector."""
 
-_INFINITY = 0x7F800000
-"""The bits of an infinite float32."""
+MAX_LEVEL, MAX_STEP = 255, 127
 
-_TILE = 16
-"""So many blocks stay in the first cache while every query of a batch passes over them."""
-
-Coarse = tuple[Array, Array, Array, Array, Array, float]
-"""The `interleaved` codes, their excesses and errors, and the `coarse_ranges`."""
-
-Fine = tuple[Array, Array, float, float]
-"""The codes, their errors with the slacks, the fold's unit, and the grain."""
+_LARGEST = float(np.finfo(np.float32).max)
 
 
-def coarse_ranges(sums: Array) -> tuple[Array, Array, float]:
-    """The low end of each column's range, and its step as a whole multiple (int8) of the returned grain."""
+class Quantiser(NamedTuple):
+    """Level l of the coarse sum c stands for `lows[c]` + l · `steps[c]` · `base_step`."""
+
+    lows: Array
+    steps: Array
+    base_step: float
+
+
+class Codes(NamedTuple):
+    lows: Array
+    steps: Array
+    base_step: float
+    """The `Quantiser`."""
+    coarse: Array
+    """`interleaved`."""
+    excesses: Array
+    errors: Array
+    """Of the coarse codes and their sketches together, in base steps."""
+    fine: Array
+    fine_errors: Array
+    """Of the fine codes and their sketches together."""
+    fine_share: float
+    """1 less the share by which float32 may raise the distance to a fine code."""
+    unit: float
+    """That of the sketches."""
+
+
+def quantiser_for(sums: Array) -> Quantiser:
+    """Levels that span all but a hundredth of the coarse `sums` at either end."""
     ordered = np.sort(sums[:: 1 + len(sums) // 1024], axis=0)
     trimmed = (len(ordered) + 80) // 100
     lows, spans = ordered[trimmed].copy(), ordered[-1 - trimmed] - ordered[trimmed]
-    grain = max(spans.max(), 2.0**-20) / (255 * 127)
-    return lows, np.clip(np.ceil(spans / (255 * grain)), 1, 127).astype(np.int8), grain
+    base_step = max(spans.max(), 1e-6) / (MAX_LEVEL * MAX_STEP)
+    steps = np.ceil(spans / (MAX_LEVEL * base_step)).clip(1, MAX_STEP)
+    return Quantiser(lows, steps.astype(np.int8), float(base_step))
 
 
 @jit(reassociate=True)
-def coarsen(sketches: Array) -> Array:
-    """The sums of runs of buckets, 64 a sketch."""
-    run, sums = sketches.shape[1] // COARSE, np.empty((len(sketches), COARSE))
+def coarse_sums(sketches: Array) -> Array:
+    """The sums of consecutive buckets, 64 a sketch."""
+    size, sums = sketches.shape[1] // COARSE, np.empty((len(sketches), COARSE))
     for row in range(len(sketches)):
         for column in range(COARSE):
             total = 0.0
-            for bucket in range(run):
-                total += sketches[row, np.uint64(column * run + bucket)]
+            for bucket in range(size):
+                total += sketches[row, np.uint64(column * size + bucket)]
             sums[row, column] = total
     return sums
 
 
 @jit(reassociate=True)
-def coarse_codes(
-    sums: Array, slacks: Array, lows: Array, steps: Array, grain: float
-) -> tuple[Array, Array, Array]:
-    """The codes of coarse `sums`, and their excesses and errors, in grains."""
+def coarse_codes(quantiser: Quantiser, sums: Array, sketch_errors: Array) -> tuple[Array, Array, Array]:
+    """The codes of coarse `sums`, and their excesses and errors in base steps."""
+    lows, steps, base_step = quantiser
     codes = np.empty((len(sums), COARSE), np.uint8)
     excesses, errors = np.empty(len(sums), np.float32), np.empty(len(sums), np.float32)
     for row in range(len(sums)):
-        excess = error = 0.0
+        excess, error = 0.0, sketch_errors[row] / base_step
         for column in range(COARSE):
-            level = (sums[row, column] - lows[column]) / (grain * steps[column])
-            clamped = min(max(level, 0.0), 255.0)
+            level = (sums[row, column] - lows[column]) / (base_step * steps[column])
+            clamped = min(max(level, 0.0), float(MAX_LEVEL))
             code = np.int32(clamped + 0.5)
             codes[row, column] = code
             excess += abs(level - clamped) * steps[column]
             error += abs(clamped - code) * steps[column]
         excesses[row] = excess
-        errors[row] = (error + slacks[row] / grain) * (1 + 2.0**-20) + excess * 2.0**-20 + 1  # for float32
+        errors[row] = error + FLOAT32_FORMULA * (COARSE * MAX_LEVEL * MAX_STEP + excess + error)
     return codes, excesses, errors
 
 
 def interleaved(codes: Array) -> Array:
-    """Coarse codes, a whole number of blocks of them, as `scan` reads them."""
+    """Coarse codes, a whole number of blocks of them, as `coarse_bounds` reads them."""
     return codes.reshape(-1, BLOCK, COARSE // 4, 4).swapaxes(1, 2).reshape(-1, BLOCK * COARSE)
 
 
@@ -91,112 +112,100 @@ def fine_codes(sketches: Array) -> tuple[Array, Array]:
 
 
 @jit
-def scan(coarse: Coarse, sketches: Array, slacks: Array) -> Array:
-    """The coarse bound, in grains, from each of some queries to every row."""
-    blocks, excesses, errors, lows, steps, grain = coarse
-    codes, query_excesses, query_errors = coarse_codes(coarsen(sketches), slacks, lows, steps, grain)
-    lower = np.empty((len(codes), len(excesses)), np.float32)
-    for tile in range(0, len(blocks), _TILE):
-        for query in range(len(codes)):
-            excess, error = simd.splat(query_excesses[query]), simd.splat(query_errors[query])
-            for block in range(tile, min(tile + _TILE, len(blocks))):
-                sums = simd.splat(np.int32(0))
-                for column in range(0, COARSE, 4):
-                    simd.prefetch(blocks, ((block + 4) * COARSE + column) * BLOCK)
-                    ours = simd.load(blocks, (block * COARSE + column) * BLOCK)
-                    theirs = simd.splat4(codes, query * COARSE + column)
-                    gaps = simd.maximum(ours, theirs) - simd.minimum(ours, theirs)
-                    sums = simd.dot4(sums, gaps, simd.splat4(steps, column))
-                beyond = simd.load(excesses, block * BLOCK)
-                bounds = simd.convert(sums, np.float32) + simd.maximum(beyond - excess, excess - beyond)
-                bounds -= simd.load(errors, block * BLOCK) + error
-                simd.store(lower, query * len(excesses) + block * BLOCK, bounds)
+def coarse_bounds(fields: Fields, sketches: Array, sketch_errors: Array) -> Array:
+    """The coarse bound, in base steps, from each of some queries to every row."""
+    codes = Codes(*fields)
+    quantiser = Quantiser(codes.lows, codes.steps, codes.base_step)
+    own, excesses, errors = coarse_codes(quantiser, coarse_sums(sketches), sketch_errors)
+    lower = np.empty((len(own), len(codes.errors)), np.float32)
+    for query in range(len(own)):
+        excess, error = simd.splat(excesses[query]), simd.splat(errors[query])
+        for first in range(0, len(codes.errors), BLOCK):
+            sums = simd.splat(np.int32(0))
+            for column in range(0, COARSE, 4):
+                simd.prefetch(codes.coarse, (first + 4 * BLOCK) * COARSE + column * BLOCK)
+                ours = simd.splat4(own, query * COARSE + column)
+                theirs = simd.load(codes.coarse, first * COARSE + column * BLOCK)
+                gaps = simd.maximum(ours, theirs) - simd.minimum(ours, theirs)
+                sums = simd.dot4(sums, gaps, simd.splat4(codes.steps, column))
+            bounds = simd.convert(sums, np.float32) + simd.absolute(simd.load(codes.excesses, first) - excess)
+            bounds -= simd.load(codes.errors, first) + error
+            simd.store(lower, query * lower.shape[1] + first, bounds)
     return lower
 
 
 @jit(inline=True)
-def _fine_distance(fine: Array, row: int, sketches: Array, query: int) -> float:
-    """A lower bound on the distance from a query's sketch to a row's fine code."""
-    size, sums = fine.shape[1], simd.splat(np.float32(0))
-    for bucket in range(0, size, 16):
-        halves = simd.convert(simd.load(fine, row * size + bucket, 16), np.uint32)
-        ours = simd.reinterpret(halves * simd.splat(np.uint32(1 << 16)), np.float32)
-        theirs = simd.load(sketches, query * size + bucket)
-        sums += simd.maximum(ours - theirs, theirs - ours)
-    return simd.total(sums) * (1 - size * 2.0**-26)
+def _fine_bound(codes: Codes, row: int, sketch: Array, sketch_error: float) -> float:
+    sums = simd.splat(np.float32(0))
+    for bucket in range(0, len(sketch), 16):
+        halves = simd.convert(simd.load(codes.fine, row * len(sketch) + bucket, 16), np.uint32)
+        theirs = simd.reinterpret(halves * simd.splat(np.uint32(1 << 16)), np.float32)
+        sums += simd.absolute(theirs - simd.load(sketch, bucket))
+    return (simd.total(sums) * codes.fine_share - codes.fine_errors[row] - sketch_error) * codes.unit
 
 
 @jit
-def _cut(lower: Array, allowed: Array, most: int) -> float:
-    """A bound with `most` allowed rows within it, or a few more, from the minima of classes of rows."""
-    minima, flags = np.empty(-(-2 * most // BLOCK) * BLOCK, np.float32), allowed.view(np.uint8)
-    never, whole, place = simd.splat(np.float32(np.inf)), len(allowed) - BLOCK + 1, 0
-    for block in range(0, len(minima), BLOCK):
-        simd.store(minima, block, never)
-    for block in range(0, whole, BLOCK):
-        barred = simd.splat(np.uint32(1)) - simd.convert(simd.load(flags, block, BLOCK), np.uint32)
-        floor = simd.reinterpret(barred * simd.splat(np.uint32(_INFINITY)), np.float32)
-        bounds = simd.maximum(simd.load(lower, block), floor)
-        simd.store(minima, place, simd.minimum(bounds, simd.load(minima, place)))
-        place = place + BLOCK if place + BLOCK < len(minima) else 0
-    low, high = 0, _INFINITY  # floats that are not negative are in the order of their bits
+def _cut(lower: Array, allowed: Array, count: int) -> float:
+    """A bound with `count` allowed rows within it, or a few more, from the minima of classes of rows."""
+    minima, flags = np.empty(-(-2 * count // BLOCK) * BLOCK, np.float32), allowed.view(np.uint8)
+    never, at = simd.splat(np.float32(np.inf)), 0
+    for first in range(0, len(minima), BLOCK):
+        simd.store(minima, first, never)
+    for first in range(0, len(allowed) - BLOCK + 1, BLOCK):
+        barred = simd.at_most(simd.load(flags, first, BLOCK), simd.splat(np.uint8(0), BLOCK))
+        bounds = simd.select(barred, never, simd.load(lower, first))
+        simd.store(minima, at, simd.minimum(bounds, simd.load(minima, at)))
+        at = at + BLOCK if at + BLOCK < len(minima) else 0
+    low, high = 0, int(np.float32(np.inf).view(np.int32))  # floats >= 0 are in the order of their bits
     while high - low > 2**14:
         middle, within = (low + high) // 2, np.int32(0)
         value = np.int32(middle).view(np.float32)
-        for place in range(len(minima)):
-            within += minima[place] <= value
-        low, high = (low, middle) if within >= most else (middle, high)
+        for at in range(len(minima)):
+            within += minima[at] <= value
+        low, high = (low, middle) if within >= count else (middle, high)
     return np.float64(np.int32(high).view(np.float32))
 
 
 @jit(inline=True)
-def _within(lower: Array, query: int, limit: float, allowed: Array, items: Array, stop: int) -> int:
-    """Add to `items[:stop]` the allowed rows that are within `limit` of a query; return the new stop."""
-    for block in range(0, len(allowed), BLOCK):
-        close = simd.at_most(simd.load(lower, query * lower.shape[1] + block), simd.splat(np.float32(limit)))
+def _take_within(lower: Array, limit: float, allowed: Array, items: Array) -> int:
+    """Write the allowed rows whose `lower` bounds are within `limit`, and make those infinite; count them."""
+    count, limits = 0, simd.splat(np.float32(min(limit, _LARGEST)))
+    for first in range(0, len(allowed), BLOCK):
+        close = simd.at_most(simd.load(lower, first), limits)
         while close:
-            row = block + simd.trailing_zeros(close)
-            close &= close - np.uint64(1)
+            row, close = first + simd.trailing_zeros(close), close & (close - np.uint64(1))
             if row < len(allowed) and allowed[row]:
-                items[stop] = row
-                stop += 1
-    return stop
+                items[count], lower[row], count = row, np.inf, count + 1
+    return count
 
 
 @jit
 def refine(
-    lower: Array,
-    fine: Fine,
-    sketches: Array,
-    slacks: Array,
-    allowed: Array,
-    nearest: Array,
-    first_round: bool,
+    fields: Fields, lower: Array, sketches: Array, errors: Array, allowed: Array, k: int, thresholds: Array
 ) -> tuple[Array, Array, Array, bool]:
-    """Take from `lower` the rows within reach of each query's `nearest` so far, at first just the lowest.
+    """Take from `lower` the rows whose coarse and fine bounds are within each query's threshold.
 
-    Return those whose fine bound is too, as a `Recheck` takes them, and whether any may be left in `lower`.
+    A `k` other than 0 asks only for the k least fine bounds among about twice as many coarse ones. Returns
+    `Candidates`, and whether any may be left in `lower`.
     """
-    codes, errors, unit, grain = fine
-    most = 2 * nearest.shape[1] + 2 if first_round else len(allowed)
-    room = len(lower) * len(allowed)
-    offsets, items, bounds = np.zeros(len(lower) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
-    more, kept = False, offsets[0]
+    codes, room, kept, more = Codes(*fields), len(lower) * len(allowed), 0, False
+    queries, items, bounds = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     for query in range(len(lower)):
-        limit, first = nearest[query, 0] * topk.SLACK, kept
-        reach = limit / unit / grain * (1 + 2.0**-22)
-        cut = _cut(lower[query], allowed, most) if most < len(allowed) else np.inf
-        more |= cut < reach
-        found = _within(lower, query, min(cut, reach), allowed, items, first)
-        for entry in range(first, found):
-            ahead = items[min(entry + 6, found - 1)]
-            for bucket in range(0, codes.shape[1], 32):
-                simd.prefetch(codes, ahead * codes.shape[1] + bucket)
-            simd.prefetch(errors, ahead)
-            row = items[entry]
-            bound = (_fine_distance(codes, row, sketches, query) - errors[row] - slacks[query]) * unit
-            items[kept], bounds[kept], lower[query, row] = row, bound, np.nan
-            kept += bound <= limit
+        threshold, first, sketch = thresholds[query] * SLACK, kept, sketches[query]
+        limit = threshold / codes.unit / codes.base_step * (1 + FLOAT32_FORMULA)
+        cut = _cut(lower[query], allowed, 2 * k + 2) if 0 < k < len(allowed) // 2 else np.inf
+        more |= cut < limit
+        stop = first + _take_within(lower[query], min(cut, limit), allowed, items[first:])
+        for entry in range(first, stop):
+            ahead = items[min(entry + 6, stop - 1)]
+            for bucket in range(0, len(sketch), 32):
+                simd.prefetch(codes.fine, ahead * len(sketch) + bucket)
+            simd.prefetch(codes.fine_errors, ahead)
+            bound = _fine_bound(codes, items[entry], sketch, errors[query])
+            queries[kept], items[kept], bounds[kept] = query, items[entry], bound
+            kept += bound <= threshold
         sort(bounds[first:kept], items[first:kept])
-        offsets[query + 1] = kept
-    return offsets, items[:kept], bounds[:kept], more
+        while 0 < k < kept - first:
+            kept, more = kept - 1, True
+            lower[query, items[kept]] = 0.0
+    return queries[:kept], items[:kept], bounds[:kept], more

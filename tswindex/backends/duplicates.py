@@ -7,14 +7,14 @@ from xxhash import xxh3_128_digest
 
 from ..measures import Array, Measures, offsets_of
 
-_CROWD = 32
+_MANY = 32
 """Fewer copies of an item than this are simply searched."""
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Duplicates:
-    """The crowds of identical items among some measures."""
+    """The large sets of identical items among some measures."""
 
     def __init__(self, measures: Measures) -> None:
         copies = defaultdict(list)
@@ -22,15 +22,15 @@ class Duplicates:
             own = slice(measures.offsets[item], measures.offsets[item + 1])
             content = measures.points[own].tobytes() + measures.weights[own].tobytes()
             copies[xxh3_128_digest(content)].append(item)
-        crowds = [crowd for crowd in copies.values() if len(crowd) >= _CROWD]
-        sizes = [*map(len, crowds)]
+        sets = [items for items in copies.values() if len(items) >= _MANY]
+        sizes = [*map(len, sets)]
         self._largest = max(sizes, default=0)
-        self._members = np.array([item for crowd in crowds for item in crowd], np.int64)
+        self._members = np.array([item for items in sets for item in items], np.int64)
         self._starts = offsets_of(sizes)[:-1].repeat(sizes)
         self._latest: tuple[Array | None, int, Array] = None, 0, self._members
 
     def first(self, allowed: Array, k: int) -> Array:
-        """`allowed`, less the items that have `k` earlier twins in it. Neither array may be changed later."""
+        """`allowed`, less the items that have `k` earlier copies in it. Neither array may change later."""
         if k >= self._largest:
             return allowed
         asked, count, kept = self._latest
@@ -42,8 +42,8 @@ class Duplicates:
 
 
 def _suspects(measures: Measures) -> Array:
-    """The items that agree with a crowd of others in their size, and at their ends and middle."""
-    if len(measures) < _CROWD or not len(measures.weights):
+    """The items that agree with many others in their size, and at their ends and middle."""
+    if len(measures) < _MANY or not len(measures.weights):
         return np.empty(0, np.int64)
     starts, sizes = measures.offsets[:-1], np.diff(measures.offsets)
     points, keys = measures.points.reshape(len(measures.weights), -1), sizes.astype(np.uint64)
@@ -52,5 +52,5 @@ def _suspects(measures: Measures) -> Array:
         for values in measures.weights[entries], *points[entries, :2].T:
             keys = (keys ^ keys >> np.uint64(29)) * _MIX + values.astype(np.float64).view(np.uint64)
     ordered = np.sort(keys)
-    crowded = ordered[_CROWD - 1 :][ordered[_CROWD - 1 :] == ordered[: 1 - _CROWD]]
-    return np.flatnonzero(np.isin(keys, crowded, kind="sort") if len(crowded) else crowded)
+    frequent = ordered[_MANY - 1 :][ordered[_MANY - 1 :] == ordered[: 1 - _MANY]]
+    return np.flatnonzero(np.isin(keys, frequent, kind="sort") if len(frequent) else frequent)

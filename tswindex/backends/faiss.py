@@ -1,4 +1,4 @@
-"""FAISS's IVF and HNSW searches over sketches. The rows that they find are rechecked exactly.
+"""FAISS's IVF and HNSW searches over sketches. The rows that they find are re-ranked exactly.
 
 Only plain arrays are stored. FAISS's objects are put together from them after every number that it indexes
 with is checked, so its own file reader is never used.
@@ -6,21 +6,21 @@ with is checked, so its own file reader is never used.
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from ..base.jit import jit
+from ..base.rounding import SKETCH_ERROR
 from ..base.rows import Rows
 from ..base.threads import in_this_thread
-from ..base.topk import Top
 from ..measures import Array, offsets_of
 from .flat import FlatSearcher, library, serially, sketched
-from .searcher import Recheck, Source
-from .sketch import HUGE, ROUNDING, Fold, check_range, stored
+from .searcher import Candidates, Source, check_range, stored
+from .sketch import HUGE, Sketcher
 
 _LINKS = 16
 """HNSW's M: a row has so many links on each upper level, and twice as many on the lowest."""
@@ -32,43 +32,56 @@ _SCANNED = 32
 """A flat scan reads about so many sketches in the time that an approximate search takes for a candidate."""
 
 
-class _Approximate(FlatSearcher):
-    """Rechecks the candidates of a FAISS index. If too few are allowed it asks for more, and at last scans.
+class _Duplicates(NamedTuple):
+    """FAISS gets each distinct sketch once, since duplicates trap a walk on a graph."""
 
-    FAISS gets each sketch once, since copies trap a walk on a graph. `copies[row]` is the next one, or 0.
+    firsts: Array
+    """The first row that has each of those."""
+    following: Array
+    """For each row, the next with the same sketch, or 0."""
+
+    @classmethod
+    def of(cls, following: Array) -> "_Duplicates":
+        is_first = np.ones(len(following), bool)
+        is_first[following[following > 0]] = False
+        return cls(np.flatnonzero(is_first), following)
+
+    def distinct(self, sketches: Array) -> Array:
+        return sketches if len(self.firsts) == len(sketches) else sketches[self.firsts]
+
+
+class _Approximate(FlatSearcher):
+    """The candidates of a FAISS index. If too few are allowed it asks for more, and at last scans.
 
     Much of a sparse row cancels in its sketch, which would bring long items near to every query. So what
-    cancelled goes in the last bucket, where queries have 0. That ranks far better, but is no lower bound.
+    cancelled goes in the last bucket, where queries have 0. That ranks far better, but is no lower bound:
+    the bounds of such candidates are 0.
     """
 
     exact = False
 
     @classmethod
     def build(cls, count: int, rows: Source, points: float) -> dict[str, Array]:
-        fold = Fold.fit(count, rows, points, 128)
-        sketches, slacks = sketched(count, rows, fold)
+        sketcher = Sketcher.fit(count, rows, points, 128)
+        sketches, errors = sketched(count, rows, sketcher)
         hashes = np.fromiter(map(xxh3_64_intdigest, sketches), np.uint64, count)
-        if not fold.dense:
-            lengths = np.array([np.abs(sketch).sum() for sketch in sketches])
-            sketches[:, -1] = (slacks / ROUNDING - lengths).clip(0, HUGE)
-        order, copies = hashes.argsort(kind="stable"), np.zeros(count, np.int64)
-        copies[order[:-1]] = order[1:] * (np.diff(hashes[order]) == 0)
-        return (
-            fold.arrays()
-            | {"sketches": sketches, "copies": copies}
-            | cls._learn(_distinct(sketches, copies)[1])
-        )
+        if not sketcher.dense:
+            norms = np.array([np.abs(sketch).sum() for sketch in sketches])
+            sketches[:, -1] = (errors / SKETCH_ERROR - norms).clip(0, HUGE)
+        by_hash, following = hashes.argsort(kind="stable"), np.zeros(count, np.int64)
+        following[by_hash[:-1]] = by_hash[1:] * (np.diff(hashes[by_hash]) == 0)
+        learnt = cls._learn(_Duplicates.of(following).distinct(sketches))
+        return sketcher.arrays | {"sketches": sketches, "copies": following} | learnt
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
         super().__init__(arrays, count)
-        self._scale *= self._fold.dense
-        self._copies = stored(arrays, "copies", np.int64, count)
-        check_range("copies", self._copies, 0, count - 1)
-        later = self._copies[self._copies > np.arange(count)]
-        self._firsts, distinct = _distinct(self._sketches, self._copies)
-        if not np.count_nonzero(self._copies) == len(later) == count - len(distinct):
+        self._scale *= self._sketcher.dense
+        following = stored(arrays, "copies", np.int64, count)
+        check_range("copies", following, 0, count - 1)
+        self._duplicates, later = _Duplicates.of(following), np.count_nonzero(following > np.arange(count))
+        if not np.count_nonzero(following) == later == count - len(self._duplicates.firsts):
             raise ValueError("the array 'copies' must lead from each row to a later one of its own")
-        self._index = self._assemble(arrays, distinct)
+        self._index = self._assemble(arrays, self._duplicates.distinct(self._sketches))
 
     @staticmethod
     @abstractmethod
@@ -82,27 +95,27 @@ class _Approximate(FlatSearcher):
 
     @staticmethod
     @abstractmethod
-    def _parameters(reach: int, k: int) -> Any:
-        """FAISS's settings for a search for `reach` candidates."""
+    def _parameters(wanted: int, k: int) -> Any:
+        """FAISS's settings for a search for `wanted` candidates."""
 
-    def search(
-        self, queries: Rows, allowed: Array, start: int, top: Top, recheck: Recheck, effort: float
-    ) -> None:
-        sketches, slacks = self._fold(queries)
-        k, rows = top[0].shape[1], len(allowed)
-        reach = max(k, math.ceil(min(effort * _usual(k) * (1 if self._fold.dense else 4), rows)))
-        enough, waiting, asked = max(k, reach * 2 // 3), np.arange(len(slacks)), sketches
-        while reach * _SCANNED < rows:
-            gaps, found = serially(self._index.search, asked, reach, params=self._parameters(reach, k))
-            offsets, items, bounds, waiting = _candidates(
-                gaps, found, waiting, slacks, self._scale, self._firsts, self._copies, allowed, k, enough
-            )
-            recheck(offsets, items, bounds)
+    def candidates(
+        self, queries: Rows, allowed: Array, k: int, thresholds: Array, effort: float
+    ) -> Iterator[Candidates]:
+        sketches, errors = self._sketcher(queries)
+        rows, waiting = len(allowed), np.arange(len(queries))
+        wanted = max(k, math.ceil(min(effort * _usual(k) * (1 if self._sketcher.dense else 4), rows)))
+        enough = max(k, wanted * 2 // 3)
+        while wanted * _SCANNED < rows:
+            settings = self._parameters(wanted, k)
+            gaps, labels = serially(self._index.search, sketches[waiting], wanted, params=settings)
+            bounds = self._bounds(gaps, errors[waiting])
+            *found, waiting = _expanded(self._duplicates, waiting, labels, bounds, allowed, k, enough)
+            yield Candidates(*found)
             if not len(waiting):
                 return
-            rows, asked = int(np.count_nonzero(allowed)), sketches[waiting]
-            reach = max(3 * reach, 2 * enough * len(allowed) // max(rows, 1))
-        self._scan(sketches, slacks, waiting, allowed, top[0], recheck)
+            rows = int(np.count_nonzero(allowed))
+            wanted = max(3 * wanted, 2 * enough * len(allowed) // max(rows, 1))
+        yield from self._scan(sketches, errors, waiting, allowed, k, thresholds)
 
 
 def _usual(k: int) -> int:
@@ -110,48 +123,32 @@ def _usual(k: int) -> int:
     return 3 * k + 10
 
 
-def _distinct(sketches: Array, copies: Array) -> tuple[Array, Array]:
-    """The rows that are not a copy of an earlier one, and their sketches."""
-    first = np.ones(len(copies), bool)
-    first[copies[copies > 0]] = False
-    return np.flatnonzero(first), sketches if first.all() else sketches[first]
-
-
 @jit
-def _candidates(
-    gaps: Array,
-    found: Array,
-    queries: Array,
-    slacks: Array,
-    scale: float,
-    firsts: Array,
-    copies: Array,
-    allowed: Array,
-    k: int,
-    enough: int,
-) -> tuple[Array, Array, Array, Array]:
-    """A `Recheck`'s arguments for the `queries` that found `enough` allowed rows, and the other queries."""
-    room = 2 * found.size + k * len(queries)
-    offsets, items, bounds = np.zeros(len(slacks) + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+def _expanded(
+    duplicates: _Duplicates, queries: Array, labels: Array, bounds: Array, allowed: Array, k: int, enough: int
+) -> tuple[Any, ...]:
+    """The first `k` allowed rows of each sketch that FAISS found for the `queries`.
+
+    Returns `Candidates` for the queries that have `enough` of those, and the other queries.
+    """
+    room = 2 * labels.size + k * len(queries)
+    asking, items, lower = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     waiting, short, kept = np.empty(len(queries), np.int64), 0, 0
-    for place, query in enumerate(queries):
+    for line, query in enumerate(queries):
         before = kept
-        for entry, sketch in enumerate(found[place]):
-            if sketch < 0 or kept - before > 2 * found.shape[1]:
+        for entry, label in enumerate(labels[line]):
+            if label < 0 or kept - before > 2 * labels.shape[1]:
                 break
-            row, full = firsts[sketch], kept + k
+            row, full = duplicates.firsts[label], kept + k
             while kept < full:
-                items[kept], bounds[kept] = row, (gaps[place, entry] - 2 * slacks[query]) * scale
+                asking[kept], items[kept], lower[kept] = query, row, bounds[line, entry]
                 kept += allowed[row]
-                row = copies[row]
+                row = duplicates.following[row]
                 if not row:
                     break
         if kept - before < enough:
             waiting[short], short, kept = query, short + 1, before
-        offsets[query + 1] = kept - before
-    for query in range(len(slacks)):
-        offsets[query + 1] += offsets[query]
-    return offsets, items[:kept], bounds[:kept], waiting[:short]
+    return asking[:kept], items[:kept], lower[:kept], waiting[:short]
 
 
 class IvfSearcher(_Approximate):
@@ -181,8 +178,8 @@ class IvfSearcher(_Approximate):
 
     @staticmethod
     @lru_cache(64)
-    def _parameters(reach: int, k: int) -> Any:
-        return library().SearchParametersIVF(nprobe=math.ceil(18 * (reach / _usual(k)) ** 1.5))
+    def _parameters(wanted: int, k: int) -> Any:
+        return library().SearchParametersIVF(nprobe=math.ceil(18 * (wanted / _usual(k)) ** 1.5))
 
 
 class HnswSearcher(_Approximate):
@@ -226,5 +223,5 @@ class HnswSearcher(_Approximate):
 
     @staticmethod
     @lru_cache(64)
-    def _parameters(reach: int, k: int) -> Any:
-        return library().SearchParametersHNSW(efSearch=reach)
+    def _parameters(wanted: int, k: int) -> Any:
+        return library().SearchParametersHNSW(efSearch=wanted)

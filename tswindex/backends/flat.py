@@ -1,18 +1,16 @@
 """FAISS's exact scan over sketches, and the way to call FAISS."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..base import topk
+from ..base.rounding import SLACK, float32_error
 from ..base.rows import Rows
-from ..base.topk import Top
 from ..measures import Array
-from .dense import shifted
-from .searcher import Recheck, Searcher, Source
-from .sketch import HUGE, Fold, check_range, pieces, stored
+from .searcher import Candidates, Searcher, Source, check_range, stored
+from .sketch import HUGE, Sketcher, chunks
 
 
 @cache
@@ -33,16 +31,21 @@ def serially(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
         faiss.omp_set_num_threads(threads)
 
 
-def sketched(count: int, rows: Source, fold: Fold) -> tuple[Array, Array]:
-    """The sketches and slacks of all the rows."""
-    sketches, slacks = np.empty((count, fold.size), np.float32), np.empty(count)
-    for span, piece in pieces(count, rows):
-        sketches[span], slacks[span] = fold(piece)
-    return sketches, slacks
+def sketched(count: int, rows: Source, sketcher: Sketcher) -> tuple[Array, Array]:
+    """The sketches of all the rows, and their errors."""
+    sketches, errors = np.empty((count, sketcher.size), np.float32), np.empty(count)
+    for span, chunk in chunks(count, rows):
+        sketches[span], errors[span] = sketcher(chunk)
+    return sketches, errors
 
 
 class FlatSearcher(Searcher):
-    """Exact: FAISS finds the distance to every sketch, and the rows left in doubt are rechecked."""
+    """Exact: FAISS finds the distance to every sketch, and the rows left in doubt are candidates.
+
+    A row's error is at most the query's plus `SKETCH_ERROR` of their distance, so for sketches of n buckets
+
+        ‖q − x‖₁ ≥ unit · (1 − γ(n + 3)) · (FAISS's float32 distance − 2 · error q).
+    """
 
     @staticmethod
     def capacity(values: float) -> int:
@@ -50,34 +53,38 @@ class FlatSearcher(Searcher):
 
     @staticmethod
     def build(count: int, rows: Source, points: float) -> dict[str, Array]:
-        fold = Fold.fit(count, rows, points)
-        return fold.arrays() | {"sketches": sketched(count, rows, fold)[0]}
+        sketcher = Sketcher.fit(count, rows, points)
+        return sketcher.arrays | {"sketches": sketched(count, rows, sketcher)[0]}
 
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
         self._sketches = stored(arrays, "sketches", np.float32, count, None)
         check_range("sketches", self._sketches, -HUGE, HUGE)
-        self._fold = Fold(arrays, self._sketches.shape[1])
-        # A row's slack is at most the query's and 2⁻²³ of their distance; a float32 sum loses 2⁻²⁴ a term.
-        self._scale = self._fold.unit * (1 - self._fold.size * 2.0**-23)
+        self._sketcher = Sketcher(arrays, self._sketches.shape[1])
+        self._scale = self._sketcher.unit * (1 - float32_error(self._sketcher.size + 3))
 
-    def search(
-        self, queries: Rows, allowed: Array, start: int, top: Top, recheck: Recheck, effort: float
-    ) -> None:
-        self._scan(*self._fold(queries), np.arange(len(queries)), allowed, top[0], recheck)
+    def candidates(
+        self, queries: Rows, allowed: Array, k: int, thresholds: Array, effort: float
+    ) -> Iterator[Candidates]:
+        return self._scan(*self._sketcher(queries), np.arange(len(queries)), allowed, k, thresholds)
+
+    def _bounds(self, gaps: Array, errors: Array) -> Array:
+        """From FAISS's distances, with a line for each query, and the errors of the queries' sketches."""
+        return (gaps - 2 * errors[:, None]) * self._scale
 
     def _scan(
-        self, sketches: Array, slacks: Array, queries: Array, allowed: Array, nearest: Array, recheck: Recheck
-    ) -> None:
-        """For some `queries`, recheck the most promising rows, then all within the limit that they give."""
+        self, sketches: Array, errors: Array, queries: Array, allowed: Array, k: int, thresholds: Array
+    ) -> Iterator[Candidates]:
+        """For some `queries`, the most promising rows, then all within the threshold that those give."""
         faiss, rows = library(), np.flatnonzero(allowed)
-        few, most = 4 * len(rows) < len(allowed), min(2 * nearest.shape[1], len(rows))
+        few, first_round = 4 * len(rows) < len(allowed), min(2 * k, len(rows))
         scanned = self._sketches[rows] if few else self._sketches
-        for query in queries.tolist() if most else ():
-            gaps = serially(faiss.pairwise_distances, sketches[query, None], scanned, faiss.METRIC_L1)[0]
-            bounds = ((gaps if few else gaps[rows]) - 2 * slacks[query, None]) * self._scale
-            chosen = bounds.argpartition(most - 1)[:most]
+        for query in queries.tolist() if len(rows) else ():
+            gaps = serially(faiss.pairwise_distances, sketches[query, None], scanned, faiss.METRIC_L1)
+            bounds = self._bounds(gaps if few else gaps.take(rows, axis=1), errors[query, None])[0]
+            chosen = bounds.argpartition(first_round - 1)[:first_round]
             for _ in range(2):
                 chosen = chosen[bounds[chosen].argsort()]
-                shifted(recheck, query, len(slacks))(np.array([0, len(chosen)]), rows[chosen], bounds[chosen])
-                bounds[chosen] = np.nan
-                chosen = np.flatnonzero(bounds <= nearest[query, 0] * topk.SLACK)
+                yield Candidates(np.full(len(chosen), query), rows[chosen], bounds[chosen])
+                within = bounds <= thresholds[query] * SLACK
+                within[chosen] = False
+                chosen = np.flatnonzero(within)

@@ -1,229 +1,236 @@
-"""The query loop of the inverted index. Distances here are counted in steps."""
+"""The query loop of the inverted index, whose bound `inverted.py` states. Distances here count steps.
+
+Postings are added to an accumulator for every row, a term at a time. Dense lists are then read only for the
+blocks of rows that they could still bring among the nearest, as in MaxScore (Turtle and Flood, 1995).
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ..base import simd, topk
 from ..base.jit import jit
+from ..base.rounding import FLOAT32_FORMULA, SLACK, float32_error
+from ..base.rows import Fields
+from ..base.sorting import sort
 from ..measures import Array
 
 BLOCK = simd.BYTES
 """How many rows share a vector of bytes."""
 
-BYTE, MOST = 2**8 - 1, 2**16 - 1
-"""The most strides in a byte, and the most steps in a value; a larger value is cut off."""
+MAX_BYTE, MAX_STEPS = 2**8 - 1, 2**16 - 1
+"""The largest values in a dense list and in a posting; more is cut off."""
 
-_STREAMS = 8
-"""How many crowded lists are read side by side."""
+HUGE = 1e30
+"""Norms are cut off here, so that float32 sums stay finite."""
 
-_SUMMED = 256
-"""How many bytes 16 bits hold the sum of."""
-
-_FAR = 1e37
-"""Beyond any row that is allowed."""
+_SUMMED, _SIDE_BY_SIDE = 256, 8
+"""How many bytes 16 bits hold the sum of, and how many dense lists are read at a time."""
 
 _BARRED = -(2**31)
-"""Where the sum of a row that is not allowed starts. Sums are at most 2³⁰, so it stays negative."""
+"""Where the accumulator of a row that is not allowed starts. It gains at most 2³⁰, so it stays negative."""
 
-Arrays = tuple[Array, ...]
+_BEYOND = 1e37
+"""Above the bound of any row that is allowed."""
 
 
-def margin_of(strides: Array) -> float:
-    """The share of its terms by which float32 may change a bound.
+class InvertedIndex(NamedTuple):
+    width: int
+    step: float
+    numbers: Array
+    """The list of each key, or −1."""
+    starts: Array
+    postings: Array
+    maxima: Array
+    """The largest value in each list."""
+    dense: Array
+    scales: Array
+    margin: float
+    norms: Array
+    """Of the rows, each lowered by the share `margin`."""
 
-    It rounds a few times in `_bound`, and once more for each sum of crowded lists in `_complete`.
+
+class _Terms(NamedTuple):
+    """A query, quantised as the lists are."""
+
+    norm: float
+    """What it adds to a lower bound."""
+    error: float
+    """How far above that bound the distance may lie, apart from the row's margin."""
+    starts: Array
+    stops: Array
+    steps: Array
+    """Its value for the postings from each of `starts` to `stops`."""
+    dense: Array
+    """Its byte for each dense list."""
+    dense_most: float
+    """The most that those lists can take from a bound."""
+
+
+def float32_margin(scales: Array) -> float:
+    """The share of ‖q‖ + ‖x‖ by which float32 may change a bound, with dense lists of these `scales`.
+
+    `_lower_bounds` rounds eight times at most, on terms that add up to less than four times that. Each pass
+    of `_subtract_dense` rounds once more.
     """
-    sums = 1 + int(np.count_nonzero(np.diff(strides))) + len(strides) // _SUMMED
-    return (32 + sums) * 2.0**-24
+    passes = 1 + int(np.count_nonzero(np.diff(scales))) + len(scales) // _SUMMED
+    return 4 * FLOAT32_FORMULA + float32_error(passes)
 
 
 @jit
 def scan(
-    index: Arrays, step: float, margin: float, width: int, rows: Arrays, allowed: Array, nearest: Array
-) -> Arrays:
-    """The offsets, rows and lower bounds of each query's candidates, by bound."""
-    postings, strides, bytes_, norms, errors = index[3:]
-    count, k = len(allowed), min(nearest.shape[1], len(allowed))
-    firsts, spans = np.empty(len(nearest) + 1, np.int64), np.empty(3 * len(rows[1]), np.int64)
-    items, bounds = np.empty(len(nearest) * count, np.int64), np.empty(len(nearest) * count)
-    shared = np.empty(MOST + 1 + BLOCK, np.int32)
-    lower = shared.view(np.float32)  # bounds replace the sums in place, which keeps them in the cache
-    crowded, caps = np.empty(len(strides), np.int64), np.empty(len(strides), np.uint8)
-    blocks, minima = np.empty(len(norms) // BLOCK, np.int64), np.empty(len(norms) // BLOCK)
-    sums, ceilings = np.empty(len(norms), np.uint16), np.empty(k)
-    firsts[0] = 0
-    for query in range(len(nearest)):
-        norm, spread, reach, size, lists = _plan(
-            index, step, margin, width, rows, query, spans, crowded, caps
+    fields: Fields,
+    offsets: Array,
+    columns: Array,
+    values: Array,
+    allowed: Array,
+    k: int,
+    thresholds: Array,
+) -> tuple[Array, Array, Array]:
+    """The queries, items and bounds of `Candidates`, for queries with these sparse rows."""
+    index, room, count = InvertedIndex(*fields), len(thresholds) * len(allowed), 0
+    queries, items, bounds = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    accumulators = np.empty(MAX_STEPS + 1 + BLOCK, np.int32)  # any posting is within it
+    for query in range(len(thresholds)):
+        own = slice(offsets[query], offsets[query + 1])
+        terms = _quantised(index, columns[own], values[own])
+        _accumulate(index, terms, allowed, accumulators)
+        threshold = min(thresholds[query] / index.step, _BEYOND)
+        size = _select(
+            index, terms, accumulators, min(k, len(allowed)), threshold, items[count:], bounds[count:]
         )
-        for row in range(count):
-            shared[row] = 0 if allowed[row] else _BARRED
-        for row in range(count, len(norms)):
-            shared[row] = _BARRED
-        _share(postings, spans, lists, shared)
-        for place in range(k):
-            ceilings[place] = _FAR
-        for block in range(len(minima)):
-            minima[block] = _bound(norms, norm, shared, lower, block * BLOCK)
-            _keep_if_less(ceilings, minima[block])
-        likeliest = ceilings[0]
-
-        # `lower` still lacks the crowded lists. Complete the k likeliest blocks, then all still in reach.
-        # A part of a heap says nothing of its k-th least, so a run with fewer rows takes only the limit.
-        for place in range(k):
-            ceilings[place] = min(nearest[query, place if k == nearest.shape[1] else 0] / step, _FAR)
-        found = first = firsts[query]
-        for cut in (likeliest, _FAR):
-            within, chosen = min(cut, (ceilings[0] * topk.SLACK + reach) * (1 + 2.0**-22)), np.int64(0)
-            for block in range(len(minima)):
-                if minima[block] <= within:
-                    blocks[chosen], minima[block], chosen = block * BLOCK, np.inf, chosen + 1
-            _complete(bytes_, strides, crowded[:size], caps, blocks[:chosen], sums, lower)
-            found = _admit(lower, errors, spread, blocks[:chosen], ceilings, items, bounds, found)
-        kept = first
-        for entry in range(first, found):
-            items[kept], bounds[kept], bound = items[entry], bounds[entry] * step, bounds[entry]
-            kept += bound <= ceilings[0] * topk.SLACK
-        topk.sort(bounds[first:], items[first:], kept - first)
-        firsts[query + 1] = kept
-    return firsts, items, bounds
+        for pair in range(count, count + size):
+            queries[pair] = query
+            bounds[pair] *= index.step
+        count += size
+    return queries[:count], items[:count], bounds[:count]
 
 
-@jit(allocates=False)
-def _plan(
-    index: Arrays,
-    step: float,
-    margin: float,
-    width: int,
-    rows: Arrays,
-    query: int,
-    spans: Array,
-    crowded: Array,
-    caps: Array,
-) -> tuple[float, float, float, int, int]:
-    """List a query's `spans` of postings (start, stop, steps), and its `crowded` lists with their `caps`.
-
-    Returns what the query adds to a lower bound, how far above that bound the truth may lie, the most that
-    the crowded lists can take from it, and how many crowded lists and spans there are.
-    """
-    (lists, starts, peaks, _, strides), (offsets, columns, values) = index[:5], rows
-    norm, unsure, rounding, total, used = 0.0, 0.0, 0, 0, 0
-    for own in range(len(caps)):
-        caps[own] = 0
-    for entry in range(offsets[query], offsets[query + 1]):
-        value, key = abs(values[entry]) * (1 / step), columns[entry] + width * (values[entry] < 0)
+@jit
+def _quantised(index: InvertedIndex, columns: Array, values: Array) -> _Terms:
+    starts, stops = np.empty(len(columns), np.int64), np.empty(len(columns), np.int64)
+    rests, dense = np.empty(len(columns), np.int64), np.zeros(len(index.scales), np.uint8)
+    norm, cut_off, rounded_up, dense_most, total, count = 0.0, 0.0, 0, 0.0, 0, 0
+    for entry in range(len(columns)):
+        value, key = abs(values[entry]) * (1 / index.step), columns[entry] + index.width * (values[entry] < 0)
         norm += value
-        if columns[entry] >= width or key >= len(lists) or lists[key] == 0:
+        if columns[entry] >= index.width or key >= len(index.numbers) or index.numbers[key] < 0:
             continue
-        own = lists[key] - 1
-        steps = int(min(np.ceil(value), peaks[own], 2.0**30 - total))
-        if steps == MOST or steps < peaks[own]:
-            unsure += max(value - steps, 0.0)  # cut off: count it as shared
-        rounding, total = rounding + 1, total + steps
-        if own < len(strides):
-            stride = int(np.int64(strides[own]))
-            caps[own] = min(np.ceil(steps / stride), BYTE)
-            rounding, steps = rounding + stride - 1, steps - BYTE * stride
-        spans[3 * used], spans[3 * used + 1], spans[3 * used + 2] = starts[own], starts[own + 1], steps
-        used += steps > 0
-    size, reach = 0, 0
-    for own in range(len(caps)):
-        cap = int(np.int64(caps[own]))
-        crowded[size], caps[size] = own, cap
-        size, reach = size + (cap > 0), reach + 2 * cap * int(np.int64(strides[own]))
-    if norm > 1e30:  # too far for float32: every row is a candidate
-        return -1e31, np.inf, float(reach), size, used
-    slack = margin * (norm + rounding + 1)  # values far below a step still count whole ones, or underflow
-    return norm - slack - 2 * unsure, 4 * slack + 2 * (unsure + rounding), float(reach), size, used
+        own = index.numbers[key]
+        steps = int(min(np.ceil(value), index.maxima[own], 2.0**30 - total))
+        if steps == MAX_STEPS or steps < index.maxima[own]:
+            cut_off += max(value - steps, 0.0)  # a row may have that much too, so it counts as shared
+        rounded_up, total = rounded_up + 1, total + steps
+        if own < len(dense):
+            scale = int(np.int64(index.scales[own]))
+            dense[own] = min(np.ceil(steps / scale), MAX_BYTE)
+            dense_most += 2.0 * dense[own] * scale
+            rounded_up, steps = rounded_up + scale - 1, steps - MAX_BYTE * scale
+        starts[count], stops[count], rests[count] = index.starts[own], index.starts[own + 1], steps
+        count += steps > 0
+    margin = index.margin * (norm + rounded_up + 1)  # values far below a step count whole ones, or underflow
+    lowered, error = norm - margin - 2 * cut_off, 4 * margin + 2 * (cut_off + rounded_up)
+    if norm > HUGE:  # too far for float32: every row is a candidate
+        lowered, error = -10 * HUGE, np.inf
+    return _Terms(lowered, error, starts[:count], stops[:count], rests[:count], dense, dense_most)
 
 
 @jit(allocates=False)
-def _share(postings: Array, spans: Array, count: int, shared: Array) -> None:
-    """Add min(q, x) to `shared` for each posting of the first `count` spans."""
-    for span in range(count):
-        if span + 2 < count:
+def _accumulate(index: InvertedIndex, terms: _Terms, allowed: Array, accumulators: Array) -> None:
+    """Set each row's accumulator to Σ min(q, x) over the postings."""
+    for row in range(len(allowed)):
+        accumulators[row] = 0 if allowed[row] else _BARRED
+    for row in range(len(allowed), len(index.norms)):
+        accumulators[row] = _BARRED
+    for term, steps in enumerate(terms.steps):
+        if term + 2 < len(terms.steps):
             for line in range(8):
-                simd.prefetch(postings, min(spans[3 * span + 6] + 16 * line, spans[3 * span + 7]))
-        steps = spans[3 * span + 2]
-        for place in range(np.uint64(spans[3 * span]), np.uint64(spans[3 * span + 1])):
-            posting = postings[place]
-            shared[posting & np.uint32(MOST)] += min(np.int64(posting >> 16), steps)
+                simd.prefetch(index.postings, min(terms.starts[term + 2] + 16 * line, terms.stops[term + 2]))
+        for entry in range(np.uint64(terms.starts[term]), np.uint64(terms.stops[term])):
+            posting = index.postings[entry]
+            accumulators[posting & np.uint32(MAX_STEPS)] += min(np.int64(posting >> 16), steps)
+
+
+@jit
+def _select(
+    index: InvertedIndex,
+    terms: _Terms,
+    accumulators: Array,
+    k: int,
+    threshold: float,
+    items: Array,
+    bounds: Array,
+) -> int:
+    """Write the rows whose lower bounds are within the k-th least upper bound, in order; return how many."""
+    lower = accumulators.view(np.float32)  # bounds replace the sums in place, which keeps them in the cache
+    minima = np.empty(len(index.norms) // BLOCK)
+    distances, positions = topk.empty(2, k, _BEYOND)
+    least_minima, upper = distances[0], distances[1]
+    for block in range(len(minima)):
+        minima[block] = _lower_bounds(index.norms, terms.norm, accumulators, lower, block * BLOCK)
+        if minima[block] < least_minima[0]:
+            topk.push(least_minima, positions[0], minima[block], block)
+    for entry in range(k):
+        upper[entry] = threshold
+
+    # `lower` still lacks the dense lists. Finish the k likeliest blocks, then all that may still matter.
+    firsts, found = np.empty(len(minima), np.int64), 0
+    for cut in (least_minima[0], _BEYOND):
+        within, chosen = min(cut, (upper[0] + terms.dense_most) * (1 + FLOAT32_FORMULA)), 0
+        for block in range(len(minima)):
+            if minima[block] <= within:
+                firsts[chosen], minima[block], chosen = block * BLOCK, np.inf, chosen + 1
+        _subtract_dense(index, terms.dense, firsts[:chosen], lower)
+        for first in firsts[:chosen]:
+            limit = simd.splat(np.float32(upper[0] * (1 + FLOAT32_FORMULA)), BLOCK)
+            close = simd.at_most(simd.load(lower, first, BLOCK), limit)
+            while close:
+                row, close = first + simd.trailing_zeros(close), close & (close - np.uint64(1))
+                items[found], found = row, found + 1
+                if index.norms[row] < HUGE / 10:
+                    error = terms.error + 4 * index.margin * index.norms[row]
+                    topk.push(upper, positions[1], lower[row] + error, row)
+    kept = 0
+    for row in items[:found]:
+        items[kept], bounds[kept] = row, lower[row]
+        kept += lower[row] <= upper[0] * SLACK
+    sort(bounds[:kept], items[:kept])
+    return kept
 
 
 @jit(allocates=False)
-def _bound(norms: Array, norm: float, shared: Array, lower: Array, first: int) -> float:
-    """Write ‖q‖ + ‖x‖ − 2 `shared` for one block, or infinity for a barred row, and give the least."""
+def _lower_bounds(norms: Array, norm: float, accumulators: Array, lower: Array, first: int) -> float:
+    """Write ‖q‖ + ‖x‖ − 2 Σ min(q, x) for one block, or infinity for a barred row, and give the least."""
     own, zero, vast = simd.splat(np.float32(norm)), simd.splat(np.float32(0)), simd.splat(np.float32(3e38))
     least = simd.splat(np.float32(np.inf))
     for at in range(first, first + BLOCK, 16):
-        sums = simd.convert(simd.load(shared, at), np.float32)
+        sums = simd.convert(simd.load(accumulators, at), np.float32)
         bounds = simd.load(norms, at) + own - (sums + sums) - simd.minimum(sums, zero) * vast
         simd.store(lower, at, bounds)
         least = simd.minimum(least, bounds)
     return simd.least(least)
 
 
-@jit(allocates=False)
-def _admit(
-    lower: Array,
-    errors: Array,
-    spread: float,
-    blocks: Array,
-    ceilings: Array,
-    items: Array,
-    bounds: Array,
-    found: int,
-) -> int:
-    """Append to `items` and `bounds` the rows of `blocks` that may be among the nearest; count them all.
-
-    A row's distance is at most `lower` + `errors` + `spread`, and `ceilings` is a heap of the k least such.
-    """
-    for block in blocks:
-        for first in range(block, block + BLOCK, 16):
-            close = simd.at_most(
-                simd.load(lower, first), simd.splat(np.float32(ceilings[0] * (1 + 2.0**-22)))
-            )
-            while close:
-                row = first + simd.trailing_zeros(close)
-                close &= close - np.uint64(1)
-                items[found], bounds[found], found = row, lower[row], found + 1
-                _keep_if_less(ceilings, np.float64(lower[row]) + errors[row] + spread)
-    return found
-
-
-@jit(allocates=False)
-def _keep_if_less(heap: Array, value: float) -> None:
-    """Put `value` in the place of the greatest of a heap, if it is less."""
-    if value < heap[0]:
-        place = 0
-        while 2 * place + 1 < len(heap):
-            child = 2 * place + 1
-            child += child + 1 < len(heap) and heap[child + 1] > heap[child]
-            if heap[child] <= value:
-                break
-            heap[place], place = heap[child], child
-        heap[place] = value
-
-
-@jit(allocates=False)
-def _complete(
-    bytes_: Array, strides: Array, crowded: Array, caps: Array, blocks: Array, sums: Array, lower: Array
-) -> None:
-    """Take 2 Σ min(q, x) over the `crowded` lists from the `lower` bounds of the rows of some `blocks`."""
-    first = 0
-    while first < len(crowded):
-        stride, stop = strides[crowded[first]], first
-        while stop < min(len(crowded), first + _SUMMED) and strides[crowded[stop]] == stride:
+@jit
+def _subtract_dense(index: InvertedIndex, query: Array, firsts: Array, lower: Array) -> None:
+    """Take 2 Σ min(q, x) over the dense lists from the bounds of the blocks that start at `firsts`."""
+    lists, own_bytes, count = np.empty(len(query), np.int64), np.empty(len(query), np.uint8), 0
+    for number, byte in enumerate(query):
+        lists[count], own_bytes[count], count = number, byte, count + (byte > 0)
+    start = 0
+    while start < count:
+        scale, stop = index.scales[lists[start]], start
+        while stop < min(count, start + _SUMMED) and index.scales[lists[stop]] == scale:
             stop += 1
-        for place in range(len(blocks)):
-            simd.store(sums, place * BLOCK, simd.convert(simd.splat(np.uint8(0)), np.uint16))
-        for group in range(first, stop, _STREAMS):
-            for place in range(len(blocks)):
-                total = simd.load(sums, place * BLOCK, 64)
-                for own in range(np.uint64(group), np.uint64(min(group + _STREAMS, stop))):
-                    theirs = simd.load(bytes_, crowded[own] * bytes_.shape[1] + blocks[place])
-                    total += simd.convert(simd.minimum(theirs, simd.splat(caps[own])), np.uint16)
-                simd.store(sums, place * BLOCK, total)
-        scale, first = simd.convert(simd.splat(stride), np.float32), stop
-        for place in range(len(blocks)):
-            shared = simd.convert(simd.load(sums, place * BLOCK, 64), np.float32) * scale
-            simd.store(lower, blocks[place], simd.load(lower, blocks[place], 64) - (shared + shared))
+        sums = np.zeros(len(firsts) * BLOCK, np.uint16)
+        for group in range(start, stop, _SIDE_BY_SIDE):
+            for block, first in enumerate(firsts):
+                total = simd.load(sums, block * BLOCK, BLOCK)
+                for entry in range(np.uint64(group), np.uint64(min(group + _SIDE_BY_SIDE, stop))):
+                    theirs = simd.load(index.dense, lists[entry] * index.dense.shape[1] + first)
+                    total += simd.convert(simd.minimum(theirs, simd.splat(own_bytes[entry])), np.uint16)
+                simd.store(sums, block * BLOCK, total)
+        twice, start = simd.splat(np.float32(2.0 * scale), BLOCK), stop
+        for block, first in enumerate(firsts):
+            shared = simd.convert(simd.load(sums, block * BLOCK, BLOCK), np.float32)
+            simd.store(lower, first, simd.load(lower, first, BLOCK) - twice * shared)

@@ -1,20 +1,22 @@
 """All ℓ1 distances between two sets of rows, in float64."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.jit import jit
-from ..base.l1 import CANCELLED, sparse_distance
+from ..base.l1 import sparse_distance
+from ..base.rounding import CANCELLED
 from ..base.rows import DenseRows, Rows, SparseRows
 from ..base.simd import aligned, load, minimum, splat, store
 from ..measures import Array, offsets_of
 from .blocks import in_blocks, widened
 
 _TILE = 32
-"""Crowded columns are laid out for this many rows at a time: four vectors."""
+"""Dense columns are laid out for this many rows at a time: four vectors."""
 
-_CROWDED = 1 / 16
+_DENSE = 1 / 16
 """A column that is in a larger share of the rows is quicker dense than as postings."""
 
 
@@ -26,18 +28,13 @@ def l1_matrix(a: Rows, b: Rows | None = None, threads: int | None = None) -> Arr
     """
     other = a if b is None else b
     if isinstance(a, DenseRows):
-        block, width = (64, 4096), max(a.width, other.width)
-        x, y = widened(a.matrix, width), widened(other.dense(), width)
-
-        def fill(out: Array, *bounds: int) -> None:
-            _fill_dense(x, y, out, *bounds)
+        width = max(a.width, other.width)
+        fill, block = (
+            partial(_fill_dense, widened(a.matrix, width), widened(other.dense(), width)),
+            (64, 4096),
+        )
     else:
-        block = (256, 16384)
-        split = _split(a, other.sparse())
-
-        def fill(out: Array, *bounds: int) -> None:
-            _fill_sparse(*split, out, *bounds)
-
+        fill, block = partial(_fill_sparse, *_split(a, other.sparse())), (256, 16384)
     return in_blocks(fill, (len(a), len(other)), block, b is None, threads)
 
 
@@ -70,7 +67,7 @@ def _add_gaps(s: Any, x: float, y: Any) -> Any:
 
 
 class _Side(NamedTuple):
-    """Non-negative rows, with the entries of row i in crowded columns before `middles[i]`."""
+    """Non-negative rows, with the entries of row i in dense columns before `middles[i]`."""
 
     offsets: Array
     middles: Array
@@ -80,7 +77,7 @@ class _Side(NamedTuple):
 
 
 class _Columns(NamedTuple):
-    """A side by columns: `tiles[row // _TILE, column, row % _TILE]` if crowded, else sorted postings."""
+    """A side by columns: `tiles[row // _TILE, column, row % _TILE]` if dense, else sorted postings."""
 
     tiles: Array
     offsets: Array
@@ -89,18 +86,18 @@ class _Columns(NamedTuple):
 
 
 def _split(a: SparseRows, b: SparseRows) -> tuple[_Side, _Side, _Columns]:
-    """Give each sign its own column, and number the columns in use again, the crowded ones first."""
+    """Give each sign its own column, and number the columns in use again, the dense ones first."""
     signed = [2 * rows.columns + (rows.values < 0) for rows in ((a,) if a is b else (a, b))]
     in_a, in_b = (np.bincount(signed[side], minlength=2 * max(a.width, b.width)) for side in (0, -1))
-    crowded = (in_b > _CROWDED * len(b)) & (in_a > 0)
-    order = np.concatenate([crowded.nonzero()[0], (~crowded & (in_a + in_b > 0)).nonzero()[0]])
-    number, count = np.empty(len(crowded), np.uint32), int(crowded.sum())
-    number[order] = np.arange(len(order))
+    dense = (in_b > _DENSE * len(b)) & (in_a > 0)
+    used = np.concatenate([dense.nonzero()[0], (~dense & (in_a + in_b > 0)).nonzero()[0]])
+    number, count = np.empty(len(dense), np.uint32), int(dense.sum())
+    number[used] = np.arange(len(used))
     sides = [
-        _Side(rows.offsets, *_crowded_first(rows.offsets, number[columns], rows.values, count))
+        _Side(rows.offsets, *_dense_first(rows.offsets, number[columns], rows.values, count))
         for rows, columns in zip((a, b), signed, strict=False)
     ]
-    offsets = offsets_of(np.where(crowded, 0, in_b)[order])
+    offsets = offsets_of(np.where(dense, 0, in_b)[used])
     height = -(-len(b) // _TILE)
     tiles = aligned(height * count * _TILE, np.float64).reshape(height, count, _TILE)
     tiles.fill(0)
@@ -110,16 +107,16 @@ def _split(a: SparseRows, b: SparseRows) -> tuple[_Side, _Side, _Columns]:
 
 
 @jit
-def _crowded_first(offsets: Array, columns: Array, values: Array, crowded: int) -> tuple[Array, ...]:
+def _dense_first(offsets: Array, columns: Array, values: Array, dense: int) -> tuple[Array, ...]:
     middles, norms = np.empty(len(offsets) - 1, np.int64), np.empty(len(offsets) - 1)
     moved, sizes = np.empty(len(columns), np.uint32), np.empty(len(columns))
     for row in range(len(norms)):
         low, high, norm = offsets[row], offsets[row + 1], 0.0
         for entry in range(offsets[row], offsets[row + 1]):
-            first = columns[entry] < crowded
-            place = low if first else high - 1
+            first = columns[entry] < dense
+            at = low if first else high - 1
             low, high = low + first, high - 1 + first
-            moved[place], sizes[place] = columns[entry], abs(values[entry])
+            moved[at], sizes[at] = columns[entry], abs(values[entry])
             norm += abs(values[entry])
         middles[row], norms[row] = low, norm
     return middles, moved, sizes, norms
@@ -131,8 +128,8 @@ def _transpose(b: _Side, columns: _Columns, ends: Array) -> None:
         for entry in range(b.offsets[row], b.middles[row]):
             columns.tiles[row // _TILE, b.columns[entry], row % _TILE] = b.values[entry]
         for entry in range(b.middles[row], b.offsets[row + 1]):
-            place = ends[b.columns[entry]]
-            columns.rows[place], columns.values[place] = row, b.values[entry]
+            at = ends[b.columns[entry]]
+            columns.rows[at], columns.values[at] = row, b.values[entry]
             ends[b.columns[entry]] += 1
 
 
@@ -184,20 +181,11 @@ def _add_postings(a: _Side, i: int, columns: _Columns, sums: Array, left: int, r
     for entry in range(a.middles[i], a.offsets[i + 1]):
         value, column = a.values[entry], a.columns[entry]
         first, stop = columns.offsets[column], columns.offsets[column + 1]
-        if left:
-            first = _first_from(rows, first, stop, left)
-        if right < len(sums):
-            stop = _first_from(rows, first, stop, right)
-        for place in range(np.uint64(first), np.uint64(stop)):
-            sums[rows[place]] += min(value, values[place])
-
-
-@jit(inline=True)
-def _first_from(rows: Array, low: int, high: int, row: int) -> int:
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
-    return low
+        if right - left < len(sums):
+            own = rows[first:stop]
+            first, stop = first + np.searchsorted(own, left), first + np.searchsorted(own, right)
+        for at in range(np.uint64(first), np.uint64(stop)):
+            sums[rows[at]] += min(value, values[at])
 
 
 @jit

@@ -1,10 +1,25 @@
 """Embedded measures: float64 rows of any sign, held sparsely or densely."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..measures import Array, offsets_of
+
+Fields = tuple[Any, ...]
+"""A named tuple on its way into a kernel that Python calls for every query, which names it again at once.
+
+numba takes longer to recognise the named one than a small query can spare.
+"""
+
+
+class Csr(NamedTuple):
+    """Compressed sparse rows, as kernels take them."""
+
+    offsets: Array
+    columns: Array
+    values: Array
 
 
 @dataclass(slots=True)
@@ -18,6 +33,9 @@ class SparseRows:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def csr(self) -> Csr:
+        return Csr(self.offsets, self.columns, self.values)
 
     def sparse(self) -> "SparseRows":
         return self

@@ -1,21 +1,28 @@
 """Growing chains for clouds and for diagrams."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.diagram_layout import KINDS, LAYERS, ONTO_DIAGONAL, as_clouds, finite_part, with_projections
-from ..measures import Array, Measures, offsets_of
-from ..storage import Bundle
+from ..base.diagram_layout import (
+    BIRTH,
+    DEATH,
+    KINDS,
+    LAYER,
+    LAYERS,
+    ONTO_DIAGONAL,
+    as_clouds,
+    finite_part,
+    with_projections,
+)
+from ..measures import Array, Measures
 from ..trees.chains import Chains, Density, Sample, densities
-from .chains import ARRAYS, WHOLE, Block, ChainEmbedding, chains_along, one_layer
+from .chains import PLACED_LAYERS, WHOLE, Block, ChainEmbedding, chains_along, in_layers, one_layer
 from .strata import Stratum, stratify
 
 _SHARE, _MANY = 0.7, 200
 """A stratum of so many items gets this share of the nodes that it would alone. Fewer are easier to rank."""
-
-_PLACED = [layer for layer in range(LAYERS) if layer % KINDS < 5]
-"""The layers whose points have a finite coordinate."""
 
 
 def cloud_chains(
@@ -30,80 +37,73 @@ def cloud_chains(
     return one_layer(chains_along(directions, _positions(wanted, family.node_count(wanted))))
 
 
-def diagram_chains(
-    family: Chains, measures: Measures, rng: np.random.Generator, plane: Block | None = None
-) -> ChainEmbedding:
-    """Chains for each layer of `measures`. Other layers share spare ones, in columns further on.
-
-    `plane`, if given, serves for the finite points of every dimension.
-    """
+def diagram_chains(family: Chains, measures: Measures, rng: np.random.Generator) -> ChainEmbedding:
+    """Chains for each layer of `measures`. Those for all their finite points serve any other dimension."""
     samples = _samples(measures, stratify(as_clouds(finite_part(measures)), rng))
-    layers = [points[:, 2].astype(np.int64) for points, *_ in samples]
-
-    def among(chosen: list[Array]) -> list[Sample]:
-        pairs = zip(samples, chosen, strict=True)
-        return [Sample(points[own, :2], weights[own], share) for (points, weights, share), own in pairs]
-
-    seen = [layer for layer in np.flatnonzero(np.bincount(layers[0])).tolist() if layer in _PLACED]
-    finite = among([own % KINDS == 0 for own in layers])
-    spare = None if plane else _SignedChains.of(family, finite, rng)
-    nodes = family.node_count(spare.wanted[: family.slices]) if spare else family.nodes
-    spares = [spare.block(family, nodes) if spare else plane or {}, _line(finite, nodes, rng)]
-
-    def grow(layer: int) -> Block:
-        if layer % KINDS == 0 and (plane or np.count_nonzero(layers[0] == layer) == len(finite[0][0])):
-            return spares[0]
-        own = among([own == layer for own in layers])
-        return (
-            _line(own, nodes, rng)
-            if layer % KINDS
-            else _SignedChains.of(family, own, rng).block(family, nodes)
-        )
-
-    grown = [*map(grow, seen), *spares]
-    firsts = offsets_of([len(block["nodes"]) for block in grown])
-    blocks, column = np.zeros((LAYERS + 1, 3), np.int64), 0
-    for layer in dict.fromkeys(seen + _PLACED):
-        block = seen.index(layer) if layer in seen else len(seen) + (layer % KINDS > 0)
-        blocks[layer] = firsts[block], firsts[block + 1] - firsts[block], column
-        column += blocks[layer, 1] * nodes
-    blocks[LAYERS, 2] = max(firsts[len(seen)], 1) * nodes
-    arrays = {name: np.concatenate([block[name] for block in grown]) for name in ARRAYS}
-    return ChainEmbedding(Bundle(arrays | {"blocks": blocks}), 2, LAYERS)
+    layers = _finite_layers(measures)
+    shared = _Plane.of(family, _within(samples, layers), rng)
+    nodes = family.node_count(shared.wanted[: family.slices])
+    plane = shared.block(nodes)
+    own = dict.fromkeys(layers, plane)
+    if len(layers) > 1:
+        own = {layer: _Plane.of(family, _within(samples, [layer]), rng).block(nodes) for layer in layers}
+    return _with_lines(own, plane, samples, rng)
 
 
-class _SignedChains(NamedTuple):
-    """The family's chains for the finite points of a dimension, and two for each band."""
+def diagram_guard(
+    plane: Block, measures: Measures, strata: list[Stratum], rng: np.random.Generator
+) -> ChainEmbedding:
+    """`plane` for the finite points of every dimension, and chains for the infinite points of `measures`."""
+    return _with_lines(dict.fromkeys(_finite_layers(measures), plane), plane, _samples(measures, strata), rng)
 
+
+class _Plane(NamedTuple):
+    """The family's chains for finite points, and two for each band, before they are given nodes."""
+
+    slices: int
     directions: Array
     ramps: Array
     wanted: list[Density]
 
     @classmethod
-    def of(cls, family: Chains, samples: list[Sample], rng: np.random.Generator) -> "_SignedChains":
-        persistences = [np.abs(points[:, 1] - points[:, 0]) for points, *_ in samples]
+    def of(cls, family: Chains, samples: list[Sample], rng: np.random.Generator) -> "_Plane":
         directions = [family.directions(2, rng), *[np.eye(2)] * family.bands]
-        ramps, wanted = [WHOLE, *family.ramps(persistences[0], samples[0][1])], []
-        for ways, (g, h, i, j) in zip(directions, ramps, strict=True):
-            ends = []
-            for (points, weights, share), persistence in zip(samples, persistences, strict=True):
-                taken = weights * np.minimum(g * persistence + h, i * persistence + j).clip(0, 1)
-                both = with_projections(points.compress(taken > 0, axis=0))
-                ends.append(Sample(both, taken[taken > 0].repeat(2), share))
-            wanted += densities(ways, ends, rng)
-        return cls(np.concatenate(directions), np.repeat(ramps, [*map(len, directions)], axis=0), wanted)
+        ramps = [WHOLE, *family.ramps(_persistence(samples[0].points), samples[0].weights)]
+        wanted = []
+        for own, ramp in zip(directions, ramps, strict=True):
+            wanted += densities(own, [_band(sample, *ramp) for sample in samples], rng)
+        counts = [len(own) for own in directions]
+        return cls(family.slices, np.concatenate(directions), np.repeat(ramps, counts, axis=0), wanted)
 
-    def block(self, family: Chains, nodes: int) -> Block:
-        tails = self.directions @ ONTO_DIAGONAL
-        block = chains_along(self.directions, _positions(self.wanted, nodes), tails, family.slices)
-        return block | {"ramps": self.ramps}
+    def block(self, nodes: int) -> Block:
+        positions, tails = _positions(self.wanted, nodes), self.directions @ ONTO_DIAGONAL
+        return chains_along(self.directions, positions, tails, self.slices)._replace(ramps=self.ramps)
 
 
-def _line(samples: list[Sample], nodes: int, rng: np.random.Generator) -> Block:
-    """The one chain of a layer of infinite points. The kernels too read an infinite coordinate as 0."""
-    line = np.ones((1, 2))
-    finite = [sample._replace(points=np.nan_to_num(sample.points, posinf=0, neginf=0)) for sample in samples]
-    return chains_along(line, _positions(densities(line, finite, rng), nodes))
+def _band(sample: Sample, rise: float, rise_start: float, fall: float, fall_start: float) -> Sample:
+    """The share of each point that a chain with these ramps takes, at the point and at its projection."""
+    persistence = _persistence(sample.points)
+    shares = np.minimum(rise * persistence + rise_start, fall * persistence + fall_start).clip(0, 1)
+    points = with_projections(sample.points.compress(shares > 0, axis=0))
+    return Sample(points, (sample.weights * shares)[shares > 0].repeat(2), sample.share)
+
+
+def _with_lines(
+    finite: dict[int, Block], plane: Block, samples: list[Sample], rng: np.random.Generator
+) -> ChainEmbedding:
+    """Add to the `finite` layers a chain for each layer of infinite points, along the finite coordinate."""
+
+    def line(layers: Collection[int]) -> Block:
+        direction = np.ones((1, 2))  # the kernels too read an infinite coordinate as 0
+        own = [
+            Sample(np.where(np.isinf(points), 0, points), weights, share)
+            for points, weights, share in _within(samples, layers)
+        ]
+        return chains_along(direction, _positions(densities(direction, own, rng), plane.nodes.shape[1] - 1))
+
+    spare = line(finite)
+    infinite = [layer for layer in _layers(samples[0].points) if layer in PLACED_LAYERS and layer % KINDS]
+    return in_layers(finite | {layer: line([layer]) for layer in infinite}, plane, spare)
 
 
 def _samples(measures: Measures, strata: list[Stratum]) -> list[Sample]:
@@ -113,6 +113,28 @@ def _samples(measures: Measures, strata: list[Stratum]) -> list[Sample]:
         part = measures.take(items)
         samples.append(Sample(part.points, part.weights, _SHARE * min(size / _MANY, 1) ** 0.5))
     return samples
+
+
+def _within(samples: list[Sample], layers: Collection[int]) -> list[Sample]:
+    """The births and deaths of those points that are in `layers`."""
+    is_chosen, found = np.zeros(LAYERS, bool), []
+    is_chosen[list(layers)] = True
+    for points, weights, share in samples:
+        own = is_chosen[points[:, LAYER].astype(np.int64)]
+        found.append(Sample(points.compress(own, axis=0)[:, :LAYER], weights[own], share))
+    return found
+
+
+def _layers(points: Array) -> list[int]:
+    return np.flatnonzero(np.bincount(points[:, LAYER].astype(np.int64))).tolist()
+
+
+def _finite_layers(measures: Measures) -> list[int]:
+    return [layer for layer in _layers(measures.points) if layer % KINDS == 0]
+
+
+def _persistence(points: Array) -> Array:
+    return np.abs(points[:, DEATH] - points[:, BIRTH])
 
 
 def _positions(wanted: list[Density], nodes: int) -> Array:

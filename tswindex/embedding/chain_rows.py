@@ -1,126 +1,162 @@
 """The kernels that embed measures on chains.
 
-`chains` is `maps`, `ramps`, `nodes`, `pivots` and `blocks`. Chain c has two affine `maps[c]`, which give each
-point a head and a tail on it, and `nodes[c]`, in rising order with the root, 0, in the middle. The column of
-an edge [a, b] is the part of it that the points cross:
+Two affine maps give each point a head and a tail on a chain, whose nodes rise, with the root, 0, in the
+middle. The column of an edge [a, b] is the part of it that the points cross:
 
     Σ weight · (clip(head, a, b) − clip(tail, a, b)),    negated on the left of the root.
 
 A point of a cloud has its tail at the root, so that is length · mass below the edge. A point of a diagram
-has its tail under its projection on the diagonal, which makes the signed embedding. The share of its weight
-that a chain takes is the lesser of the two lines in `ramps[c]` at its persistence, clipped to [0, 1].
+has its tail under its projection on the diagonal, which makes the signed embedding.
 
 Each arm of a chain goes on for ever, by running back and forth over its own columns. So any two points are
 as far apart as their heads, and no column is spent on where the data is not. The laps of even chains keep
 their length, which tells apart far items of the usual size; those of odd ones double, for huge items.
-
-`blocks[layer]` is the first chain, the number of chains and the first column for that layer of a diagram.
-A cloud is all in layer 0, and its tails are not read.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..base import simd, topk
+from ..base import simd
+from ..base.diagram_layout import BIRTH, DEATH, LAYER
 from ..base.jit import jit
 from ..base.l1 import dense_distance
+from ..base.rows import Fields
 from ..measures import Array
-
-Arrays = tuple[Array, ...]
 
 _LANES, _PIVOTS = 8, 16
 
-_PIECE = 256
+_CHUNK = 256
 """Points are done this many at a time, so that they stay in the nearest cache."""
 
 
+class ChainArrays(NamedTuple):
+    """The first five have a line for each chain, and the next three an entry for each layer."""
+
+    heads: Array
+    tails: Array
+    """The affine maps: a direction, then a constant."""
+    ramps: Array
+    """The slopes and intercepts of two lines. A chain takes of a point the lesser, at its persistence."""
+    nodes: Array
+    pivots: Array
+    """Both from `searchable`."""
+    first_chains: Array
+    chain_counts: Array
+    first_columns: Array
+    least_width: int
+    signed: bool
+    """Whether items are diagrams. A cloud is all in layer 0, and its tails and ramps are not read."""
+
+
+class _Line(NamedTuple):
+    """Signed masses on one chain."""
+
+    positions: Array
+    weights: Array
+
+
+class _Edges(NamedTuple):
+    """Σ weight and Σ weight · position on each edge of one chain."""
+
+    masses: Array
+    moments: Array
+
+
 def searchable(nodes: Array) -> tuple[Array, Array]:
-    """`nodes` with readable memory after its end, and the pivots: the last nodes of 16 runs of edges."""
+    """`nodes` with readable memory after its end, and the pivots: the last nodes of 16 spans of edges."""
     edges = nodes.shape[1] - 1
     lasts = np.minimum(np.arange(1, _PIVOTS + 1) * -(-edges // _PIVOTS), edges)
     return np.append(nodes, np.zeros(_LANES))[: nodes.size].reshape(nodes.shape), nodes.take(lasts, axis=1)
 
 
 @jit
-def embed(points: Array, weights: Array, offsets: Array, chains: Arrays) -> Array:
+def embed(fields: Fields, points: Array, weights: Array, offsets: Array) -> Array:
     """The row of each item, up to the last column of any layer present."""
-    maps, ramps, nodes, pivots, blocks = chains
-    edges, width, layered = nodes.shape[1] - 1, blocks[-1, 2], points.shape[1] == maps.shape[2]
-    for point in range(len(points) if layered else 0):
-        layer = int(points[point, 2])
-        width = max(width, blocks[layer, 2] + blocks[layer, 1] * edges)
-    rows, tallies = np.zeros((len(offsets) - 1, width)), np.zeros((edges + 1, 2))
-    ends = np.empty((2, 2 * _PIECE))
+    chains = ChainArrays(*fields)
+    count, width = chains.nodes.shape[1] - 1, chains.least_width
+    for point in range(len(points) if chains.signed else 0):
+        layer = int(points[point, LAYER])
+        width = max(width, chains.first_columns[layer] + chains.chain_counts[layer] * count)
+    rows = np.zeros((len(offsets) - 1, width))
+    line, edges = _Line(np.empty(2 * _CHUNK), np.empty(2 * _CHUNK)), _Edges(np.zeros(count), np.zeros(count))
     for item in range(len(rows)):
         start, end = offsets[item], offsets[item + 1]
         while start < end:
-            layer, stop = (int(points[start, 2]), start + 1) if layered else (0, end)
-            while stop < end and points[stop, 2] == layer:
+            layer, stop = (int(points[start, LAYER]), start + 1) if chains.signed else (0, end)
+            while stop < end and points[stop, LAYER] == layer:
                 stop += 1
-            for place in range(blocks[layer, 1]):
-                chain = blocks[layer, 0] + place
-                for first in range(start, stop, _PIECE):
-                    last = min(first + _PIECE, stop)
-                    if layered:
-                        size = _project_signed(points, weights, first, last, maps, ramps, chain, ends)
-                    else:
-                        size = _project(points, weights, first, last, maps, chain, ends)
-                    _fold(ends, size, nodes[chain, 0], nodes[chain, edges], place % 2 == 1, tallies)
-                    _tally(ends, size, nodes, pivots, chain, tallies)
-                _sum_inward(tallies, nodes, chain, rows, item, blocks[layer, 2] + place * edges)
+            _embed_layer(chains, layer, points[start:stop], weights[start:stop], line, edges, rows[item])
             start = stop
     return rows
 
 
 @jit
-def push_distances(
-    queries: Array, stored: Arrays, chains: Arrays, start: int, top: Arrays, found: Arrays
-) -> None:
-    """`Embedding.recheck` for the rows of `queries`."""
-    (points, weights, starts), (distances, positions), (offsets, items, bounds) = stored, top, found
-    whole = np.zeros(2, np.int64)
-    for query in range(len(queries)):
-        for entry in range(offsets[query], offsets[query + 1]):
-            if bounds[entry] <= distances[query, 0] * topk.SLACK:
-                low, high = starts[items[entry]], starts[items[entry] + 1]
-                whole[1] = high - low
-                distance = dense_distance(
-                    queries[query], embed(points[low:high], weights[low:high], whole, chains)[0]
-                )
-                topk.push(distances[query], positions[query], distance, start + items[entry])
-
-
-@jit(allocates=False, reassociate=True)
-def _project(
-    points: Array, weights: Array, start: int, stop: int, maps: Array, chain: int, ends: Array
-) -> int:
-    """Write the position and weight of each point of a cloud to `ends`; give how many there are."""
-    axes = points.shape[1]
-    for end in range(np.uint64(stop - start)):
-        point, position = np.uint64(start) + end, maps[chain, 0, axes]
-        for axis in range(axes):
-            position += points[point, axis] * maps[chain, 0, axis]
-        ends[0, end], ends[1, end] = position, weights[point]
-    return stop - start
+def distances(
+    chains: Fields,
+    rows: Array,
+    queries: Array,
+    points: Array,
+    weights: Array,
+    offsets: Array,
+    items: Array,
+) -> Array:
+    """`Embedding.distances`."""
+    found = np.empty(len(items))
+    for pair, item in enumerate(items):
+        start, stop = offsets[item], offsets[item + 1]
+        theirs = embed(chains, points[start:stop], weights[start:stop], np.array([0, stop - start]))
+        found[pair] = dense_distance(rows[queries[pair]], theirs[0])
+    return found
 
 
 @jit(allocates=False)
-def _project_signed(
-    points: Array, weights: Array, start: int, stop: int, maps: Array, ramps: Array, chain: int, ends: Array
-) -> int:
+def _embed_layer(
+    chains: ChainArrays, layer: int, points: Array, weights: Array, line: _Line, edges: _Edges, row: Array
+) -> None:
+    for number in range(chains.chain_counts[layer]):
+        chain, left, right = chains.first_chains[layer] + number, 0.0, 0.0
+        nodes = chains.nodes[chain]
+        for first in range(0, len(points), _CHUNK):
+            chunk = slice(first, first + _CHUNK)
+            if chains.signed:
+                size = _project_signed(chains, chain, points[chunk], weights[chunk], line)
+            else:
+                size = _project(chains.heads[chain], points[chunk], weights[chunk], line)
+            left_laps, right_laps = _reflect(line, size, nodes[0], nodes[-1], number % 2 == 1)
+            left, right = left + left_laps, right + right_laps
+            _add_to_edges(line, size, nodes, chains.pivots[chain], edges)
+        _sum_inward(
+            edges, nodes, left, right, row[chains.first_columns[layer] + number * len(edges.masses) :]
+        )
+
+
+@jit(allocates=False, reassociate=True)
+def _project(head: Array, points: Array, weights: Array, line: _Line) -> int:
+    """Put the points of a cloud on `line`; give how many there are."""
+    axes = points.shape[1]
+    for point in range(len(points)):
+        position = head[axes]
+        for axis in range(axes):
+            position += points[point, axis] * head[axis]
+        line.positions[point], line.weights[point] = position, weights[point]
+    return len(points)
+
+
+@jit(allocates=False)
+def _project_signed(chains: ChainArrays, chain: int, points: Array, weights: Array, line: _Line) -> int:
     """The same for the head and the tail of each point of a diagram that has a share in the chain."""
-    a, b, c = maps[chain, 0, 0], maps[chain, 0, 1], maps[chain, 0, 2]
-    d, e, f = maps[chain, 1, 0], maps[chain, 1, 1], maps[chain, 1, 2]
-    g, h, i, j = ramps[chain, 0], ramps[chain, 1], ramps[chain, 2], ramps[chain, 3]
+    a, b, c = chains.heads[chain]
+    d, e, f = chains.tails[chain]
+    rise, rise_start, fall, fall_start = chains.ramps[chain]
     size, one = np.uint64(0), np.uint64(1)
-    for point in range(np.uint64(start), np.uint64(stop)):
-        birth, death = _finite(points[point, 0]), _finite(points[point, 1])
+    for point in range(len(points)):
+        birth, death = _finite(points[point, BIRTH]), _finite(points[point, DEATH])
         persistence = abs(death - birth)
-        weight = weights[point] * min(g * persistence + h, i * persistence + j, 1.0)
-        ends[0, size], ends[1, size] = a * birth + b * death + c, weight
-        ends[0, size + one], ends[1, size + one] = d * birth + e * death + f, -weight
+        weight = weights[point] * min(rise * persistence + rise_start, fall * persistence + fall_start, 1.0)
+        line.positions[size], line.weights[size] = a * birth + b * death + c, weight
+        line.positions[size + one], line.weights[size + one] = d * birth + e * death + f, -weight
         size += np.uint64(2 * (weight > 0))
     return int(np.int64(size))
 
@@ -131,10 +167,11 @@ def _finite(value: float) -> float:
 
 
 @jit(allocates=False)
-def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, tallies: Array) -> None:
-    """Bring `ends` to between `low` and `high`, and add the whole laps of each arm to the last tally."""
-    for end in range(size):
-        position, weight = ends[0, end], ends[1, end]
+def _reflect(line: _Line, size: int, low: float, high: float, doubling: bool) -> tuple[float, float]:
+    """Bring `line` to between `low` and `high`. Returns Σ weight · whole laps, for each arm."""
+    left = right = 0.0
+    for point in range(size):
+        position, weight = line.positions[point], line.weights[point]
         if not low <= position <= high:
             arm = low if position < low else high
             arms = min(position / arm, 1e300)
@@ -144,41 +181,40 @@ def _fold(ends: Array, size: int, low: float, high: float, doubling: bool, talli
             part = (arms - laps) / stretch
             if lap % 2:  # on the way back: a whole lap, less the way from the root
                 laps, part, stretch = laps + stretch, 1 - part, -stretch
-            ends[0, end], ends[1, end] = part * arm, weight * stretch
-            tallies[-1, int(position > high)] += weight * laps
+            line.positions[point], line.weights[point] = part * arm, weight * stretch
+            left, right = (left + weight * laps, right) if position < low else (left, right + weight * laps)
+    return left, right
 
 
 @jit(allocates=False)
-def _tally(ends: Array, size: int, nodes: Array, pivots: Array, chain: int, tallies: Array) -> None:
-    """Add to `tallies[e]` the mass on edge e and its moment. The pivots tell which nodes to look at."""
-    last, first, full = nodes.shape[1] - 2, chain * nodes.shape[1] + 1, np.uint64(1 << _LANES)
-    run = last // _PIVOTS + 1
-    lower, upper = simd.load(pivots, chain * _PIVOTS), simd.load(pivots, chain * _PIVOTS + _LANES)
-    for end in range(np.uint64(size)):
-        position, weight = ends[0, end], ends[1, end]
+def _add_to_edges(line: _Line, size: int, nodes: Array, pivots: Array, edges: _Edges) -> None:
+    """The pivots tell which nodes to compare a position with."""
+    last, full = len(nodes) - 2, np.uint64(1 << _LANES)
+    span, lower, upper = last // _PIVOTS + 1, simd.load(pivots, 0), simd.load(pivots, _LANES)
+    for point in range(size):
+        position, weight = line.positions[point], line.weights[point]
         copies: Any = simd.splat(position)
         reached = simd.at_most(copies, lower) | simd.at_most(copies, upper) * full
-        edge, passed = min(run * simd.trailing_zeros(reached | full * full), last), _LANES
+        edge, passed = min(span * simd.trailing_zeros(reached | full * full), last), _LANES
         while passed == _LANES and edge <= last:
-            passed = simd.trailing_zeros(simd.at_most(copies, simd.load(nodes, first + edge)) | full)
+            passed = simd.trailing_zeros(simd.at_most(copies, simd.load(nodes, edge + 1)) | full)
             edge += passed
         at = np.uint64(min(edge, last))
-        tallies[at, 0] += weight
-        tallies[at, 1] += weight * position
+        edges.masses[at] += weight
+        edges.moments[at] += weight * position
 
 
 @jit(allocates=False)
-def _sum_inward(tallies: Array, nodes: Array, chain: int, rows: Array, item: int, column: int) -> None:
-    """Turn `tallies` into the columns of one chain, from the end of each arm to the root, and clear them."""
-    edges, one, first = nodes.shape[1] - 1, np.uint64(1), np.uint64(column)
-    left, right = tallies[edges, 0], tallies[edges, 1]
-    for step in range(edges // 2):
+def _sum_inward(edges: _Edges, nodes: Array, left: float, right: float, columns: Array) -> None:
+    """Turn `edges` into `columns`, and clear them. Each arm starts at its end, with the mass beyond that."""
+    (masses, moments), count, one = edges, len(nodes) - 1, np.uint64(1)
+    for step in range(count // 2):
         edge = np.uint64(step)
-        a, b, mass, moment = nodes[chain, edge], nodes[chain, edge + one], tallies[edge, 0], tallies[edge, 1]
-        rows[item, first + edge], left = (b - a) * left + (mass * b - moment), left + mass
-    for step in range(edges - edges // 2):
-        edge = np.uint64(edges - 1 - step)
-        a, b, mass, moment = nodes[chain, edge], nodes[chain, edge + one], tallies[edge, 0], tallies[edge, 1]
-        rows[item, first + edge], right = (b - a) * right + (moment - mass * a), right + mass
-    for step in range(edges + 1):
-        tallies[step, 0] = tallies[step, 1] = 0.0
+        a, b = nodes[edge], nodes[edge + one]
+        columns[edge], left = (b - a) * left + (masses[edge] * b - moments[edge]), left + masses[edge]
+    for step in range(count - count // 2):
+        edge = np.uint64(count - 1 - step)
+        a, b = nodes[edge], nodes[edge + one]
+        columns[edge], right = (b - a) * right + (moments[edge] - masses[edge] * a), right + masses[edge]
+    for step in range(count):
+        masses[step] = moments[step] = 0.0

@@ -4,10 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar
 
-import numpy as np
-
 from ..base.rows import Rows
-from ..base.topk import Top
 from ..measures import Array, Measures
 from ..storage import Parts
 
@@ -18,8 +15,8 @@ class Embedding(ABC):
     It is immutable, and a measure's row does not depend on the batch that it comes in.
     """
 
-    has_cells: ClassVar[bool] = True
-    """Do nearby points share a place in the trees? Then items can drift away from them."""
+    has_cells: ClassVar[bool] = False
+    """Do nearby points share a cell of the trees? Then items can drift, and `coarseness` tells how far."""
 
     @abstractmethod
     def rows(self, measures: Measures) -> Rows:
@@ -30,11 +27,8 @@ class Embedding(ABC):
         """What `Space.load_embedding` needs. Bundles that did not change are the same objects."""
 
     @abstractmethod
-    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
-        """Push into `top` the exact distances from the queries' `rows` to some `stored` items.
-
-        `found` is the offsets, items and lower bounds that a `Recheck` takes. Item i is at `start + i`.
-        """
+    def distances(self, rows: Rows, stored: Measures, queries: Array, items: Array) -> Array:
+        """For each i, the distance from row `queries[i]` of `rows` to item `items[i]` of `stored`."""
 
     @abstractmethod
     def restricted(self, stored: Iterable[Measures], vectors: Array | None) -> "Embedding":
@@ -50,9 +44,9 @@ class Embedding(ABC):
     def coarseness(self, measures: Measures) -> Array:
         """For each measure, the mean size of the cells that hold its points, over its own radius.
 
-        The trees cannot tell where in its cell a point is. It is 0 unless it `has_cells`.
+        The trees cannot tell where in its cell a point is.
         """
-        return np.zeros(len(measures))
+        raise NotImplementedError("only an embedding that `has_cells` has a coarseness")
 
     def covering(self, extra: Array | None) -> "Embedding":
         """An embedding that also takes the `Support.extra` rows of a vocabulary, each in a further column."""

@@ -1,149 +1,183 @@
-"""Subtree masses of measures whose points hang from the nodes of a forest."""
+"""Subtree masses of measures whose points hang from the nodes of a forest.
+
+Node v is column v, and the leaf edges of point p in all the trees are one column, after those of the nodes.
+"""
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
-from ..base import simd, topk
+from ..base import simd
 from ..base.jit import jit
-from ..base.l1 import CANCELLED, drain, two_sum
-from ..base.rows import SparseRows
+from ..base.l1 import scattered_distance, two_sum
+from ..base.rounding import CANCELLED
+from ..base.rows import Csr, Fields, SparseRows
 from ..measures import Array, Measures
-from ..trees.tree import Tree
 
-Arrays = tuple[Array, ...]
+
+class PlacedForest(NamedTuple):
+    """A `Tree`, the `Placement` of some points in it, and that of any extra ones, which are numbered next."""
+
+    parent: Array
+    length: Array
+    attachments: Array
+    leaves: Array
+    extra_attachments: Array
+    extra_leaves: Array
+
+    @property
+    def width(self) -> int:
+        return len(self.parent) + len(self.leaves) + len(self.extra_leaves)
+
+    def rows(self, measures: Measures) -> SparseRows:
+        width = self.width
+        found = _embed(self[:], scratch(width)[:], measures.points, measures.weights, measures.offsets)
+        return SparseRows(*found, width)
+
+    def distances(self, rows: SparseRows, stored: Measures, queries: Array, items: Array) -> Array:
+        """`Embedding.distances`."""
+        ours, theirs = (
+            (rows.offsets, rows.columns, rows.values),
+            (stored.offsets, stored.points, stored.weights),
+        )
+        found = np.empty(len(items))
+        _distances(self[:], scratch(rows.width)[:], ours, theirs, queries, items, found)
+        return found
+
+
+class Scratch(NamedTuple):
+    """Room for one row. Kernels leave all but `columns` at 0."""
+
+    columns: Array
+    """A list of those in use."""
+    masses: Array
+    residuals: Array
+    """What rounding took from each mass."""
+    waiting: Array
+    """For a node in `columns`, 1 + how many of its children are yet to be added to it."""
+
 
 _local = threading.local()
 
 
-def scratch(width: int) -> Arrays:
-    """This thread's count, place in a trail, mass and rounding error of the mass for each column.
-
-    Kernels leave all but the trail at 0.
-    """
-    arrays = getattr(_local, "arrays", None)
-    if arrays is None or len(arrays[0]) <= width:
+def scratch(width: int) -> Scratch:
+    """This thread's, for rows of up to this `width`."""
+    own = getattr(_local, "scratch", None)
+    if own is None or len(own.masses) <= width:
         size = 2 * width + 1
-        arrays = np.zeros(size, np.int32), np.empty(size, np.uint32), np.zeros(size), np.zeros(size)
-        _local.arrays = arrays
-    return arrays
-
-
-def subtree_rows(tree: Tree, attachments: Array, leaves: Array, measures: Measures) -> SparseRows:
-    """The rows of `measures` on placed points. Node v is column v, and point p's leaf `len(tree) + p`."""
-    width = len(tree) + len(leaves)
-    seats = tree.parent, tree.length, attachments, leaves, attachments, leaves
-    offsets, columns, values = embed(
-        seats, scratch(width), measures.points, measures.weights, measures.offsets
-    )
-    return SparseRows(offsets, columns, values, width)
+        own = Scratch(np.empty(size, np.uint32), np.zeros(size), np.zeros(size), np.zeros(size, np.int32))
+        _local.scratch = own
+    return own
 
 
 @jit
-def embed(seats: Arrays, scratch: Arrays, points: Array, weights: Array, offsets: Array) -> Arrays:
-    """The offsets, columns and values of the rows.
-
-    `seats` is the parents and lengths, the points' attachments and leaves, and those of further points.
-    """
-    starts, room = np.empty(len(offsets), np.int64), len(points) * (1 + 3 * seats[2].shape[1])
+def _embed(
+    forest_fields: Fields, scratch_fields: Fields, points: Array, weights: Array, offsets: Array
+) -> tuple[Array, Array, Array]:
+    """The offsets, columns and values of the rows."""
+    forest, scratch = PlacedForest(*forest_fields), Scratch(*scratch_fields)
+    starts, room = np.zeros(len(offsets), np.int64), len(points) * (1 + 3 * forest.attachments.shape[1])
     columns, values = np.empty(room, np.int32), np.empty(room)
-    starts[0] = 0
     for item in range(len(offsets) - 1):
-        size = _spread(seats, scratch, points, weights, offsets[item], offsets[item + 1], True)
-        at = starts[item]
+        own, at = slice(offsets[item], offsets[item + 1]), starts[item]
+        size = _subtree_masses(forest, scratch, points[own], weights[own], True)
         if at + size > len(columns):
             old_columns, old_values = columns, values
             columns, values = np.empty(2 * (at + size), np.int32), np.empty(2 * (at + size))
             for entry in range(at):
                 columns[entry], values[entry] = old_columns[entry], old_values[entry]
-        trail, mass = scratch[1], scratch[2]
-        for step in range(size):
-            column = trail[step]
-            columns[at], values[at], mass[column] = column, mass[column], 0
+        for column in scratch.columns[:size]:
+            columns[at], values[at], scratch.masses[column] = column, scratch.masses[column], 0
             at += values[at] != 0
         starts[item + 1] = at
     return starts, columns[: starts[-1]], values[: starts[-1]]
 
 
 @jit(allocates=False)
-def recheck(
-    seats: Arrays, scratch: Arrays, rows: Arrays, stored: Arrays, start: int, top: Arrays, found: Arrays
+def _distances(
+    forest_fields: Fields,
+    scratch_fields: Fields,
+    row_fields: Fields,
+    stored_fields: Fields,
+    queries: Array,
+    items: Array,
+    out: Array,
 ) -> None:
-    """`Embedding.recheck`, with each distance summed as Σ |φ(query) − φ(item)|, so that nothing cancels.
+    """Each is summed as Σ |φ(query) − φ(item)|, so that nothing cancels.
 
     A distance that is small enough to show the rounding in the masses is summed again, with care.
     """
-    (starts, columns, values), (points, weights, offsets), (firsts, items, bounds) = rows, stored, found
-    trail, mass = scratch[1], scratch[2]
-    for query in range(len(firsts) - 1):
-        distances, positions = top[0][query], top[1][query]
-        own, norm = slice(starts[query], starts[query + 1]), 0.0
-        for value in values[own]:
-            norm += value
-        for item in items[firsts[query] : min(firsts[query] + 32, firsts[query + 1])]:
-            simd.prefetch(points, offsets[item])
-            simd.prefetch(weights, offsets[item])
-        for candidate in range(firsts[query], firsts[query + 1]):
-            if bounds[candidate] > distances[0] * topk.SLACK:
-                continue
-            item, distance = items[candidate], 0.0
-            for careful in (False, True):
-                size = _spread(seats, scratch, points, weights, offsets[item], offsets[item + 1], careful)
-                distance = drain(columns[own], values[own], mass, trail[:size], careful)
-                if not 0 < distance < norm * CANCELLED:
-                    break
-            topk.push(distances, positions, distance, start + item)
+    forest, scratch = PlacedForest(*forest_fields), Scratch(*scratch_fields)
+    rows, stored = Csr(*row_fields), Csr(*stored_fields)
+    for item in items[:32]:
+        simd.prefetch(stored.columns, stored.offsets[item])
+        simd.prefetch(stored.values, stored.offsets[item])
+    norm = 0.0
+    for pair, query in enumerate(queries):
+        ours = slice(rows.offsets[query], rows.offsets[query + 1])
+        theirs = slice(stored.offsets[items[pair]], stored.offsets[items[pair] + 1])
+        columns, values = rows.columns[ours], rows.values[ours]
+        if pair == 0 or query != queries[pair - 1]:
+            norm = 0.0
+            for value in values:
+                norm += value
+        for careful in (False, True):
+            size = _subtree_masses(forest, scratch, stored.columns[theirs], stored.values[theirs], careful)
+            out[pair] = scattered_distance(columns, values, scratch.masses, scratch.columns[:size], careful)
+            if not 0 < out[pair] < norm * CANCELLED:
+                break
 
 
 @jit(allocates=False)
-def _spread(
-    seats: Arrays, scratch: Arrays, points: Array, weights: Array, first: int, stop: int, compensated: bool
+def _subtree_masses(
+    forest: PlacedForest, scratch: Scratch, points: Array, weights: Array, compensated: bool
 ) -> int:
-    """Write one measure's row to the masses of `scratch` and its columns to the trail; return how many.
+    """Write one measure's row to `scratch`, and return how many columns it has.
 
-    Each node is summed once all its children are. Appending writes always and counts sometimes, because a
-    branch there would be mispredicted half of the time. `compensated` masses are right to their last bit,
-    however many weights they are the sum of.
+    Each node is added to its parent once all its children have been added to it. Appending writes always and
+    counts sometimes, because a branch there would be mispredicted half of the time. `compensated` masses are
+    right to their last bit, however many weights they are the sum of.
     """
-    parent, length, attachments, leaves, more_attachments, more_leaves = seats
-    waiting, trail, mass, rest = scratch  # on the trail, `waiting` is 1 + the children not yet summed
-    size, known, count = 0, len(leaves), attachments.shape[1]
-    for entry in range(first, stop):
-        point = points[entry]
-        for tree in range(count):
+    parent, length, attachments, leaves, extra_attachments, extra_leaves = forest
+    columns, masses, residuals, waiting = scratch
+    size, known, trees = 0, len(leaves), attachments.shape[1]
+    for entry, point in enumerate(points):  # the nodes that points hang from
+        for tree in range(trees):
             node = np.uint32(
-                attachments[point, tree] if point < known else more_attachments[point - known, tree]
+                attachments[point, tree] if point < known else extra_attachments[point - known, tree]
             )
-            trail[np.uint32(size)], size, waiting[node] = node, size + (waiting[node] == 0), 1
-            mass[node], lost = two_sum(mass[node], weights[entry])
+            columns[np.uint32(size)], size, waiting[node] = node, size + (waiting[node] == 0), 1
+            masses[node], lost = two_sum(masses[node], weights[entry])
             if compensated:
-                rest[node] += lost
-    step, seated = 0, size
-    while step < size:
-        above, step = parent[trail[np.uint32(step)]], step + 1
+                residuals[node] += lost
+    step, attached = 0, size
+    while step < size:  # their ancestors, and how many children each has
+        above, step = parent[columns[np.uint32(step)]], step + 1
         if above >= 0:
             node = np.uint32(above)
-            trail[np.uint32(size)], size = node, size + (waiting[node] == 0)
+            columns[np.uint32(size)], size = node, size + (waiting[node] == 0)
             waiting[node] = max(waiting[node], 1) + 1
     step = size = 0
-    for node in trail[:seated]:
-        trail[np.uint32(size)], size = node, size + (waiting[node] == 1)
-    while step < size:
-        node, step = trail[np.uint32(step)], step + 1
+    for node in columns[:attached]:
+        columns[np.uint32(size)], size = node, size + (waiting[node] == 1)
+    while step < size:  # the sums, from the nodes without children up
+        node, step = columns[np.uint32(step)], step + 1
         if parent[node] >= 0:
             above = np.uint32(parent[node])
-            mass[above], lost = two_sum(mass[above], mass[node])
+            masses[above], lost = two_sum(masses[above], masses[node])
             if compensated:
-                rest[above] += rest[node] + lost
+                residuals[above] += residuals[node] + lost
             waiting[above] -= 1
-            trail[np.uint32(size)], size = above, size + (waiting[above] == 1)
+            columns[np.uint32(size)], size = above, size + (waiting[above] == 1)
         if compensated:
-            mass[node], rest[node] = mass[node] + rest[node], 0.0
-        mass[node] *= length[node] * (1 / count)
+            masses[node], residuals[node] = masses[node] + residuals[node], 0.0
+        masses[node] *= length[node] * (1 / trees)
         waiting[node] = 0
-    for entry in range(first, stop):
-        point = points[entry]
-        trail[size] = len(parent) + point
-        mass[trail[size]] = weights[entry] * (leaves[point] if point < known else more_leaves[point - known])
+    for entry, point in enumerate(points):
+        columns[size] = len(parent) + point
+        masses[columns[size]] = weights[entry] * (
+            leaves[point] if point < known else extra_leaves[point - known]
+        )
         size += 1
     return size

@@ -5,24 +5,23 @@ from typing import Self
 
 import numpy as np
 
-from ..base import topk
-from ..base.jit import jit
-from ..base.l1 import dense_distance
 from ..base.rows import DenseRows, Rows
-from ..base.topk import Top
 from ..measures import Array, Measures
 from ..storage import Parts
 from ..trees.chains import Chains, Sample
 from .chain_growth import cloud_chains
 from .chains import ChainEmbedding
 from .embedding import Embedding
+from .strata import relative_means
 
-_CANDIDATES = 64
-"""How many are embedded at a time, before the bounds of the rest are looked at again."""
+_CHUNK = 256
+"""So many stored items are given their coordinates at a time."""
 
 
 class LocatedEmbedding(Embedding):
     """The embedding on `chains` of the clouds `vectors[rows]`."""
+
+    has_cells = True
 
     def __init__(self, chains: ChainEmbedding, vectors: Array) -> None:
         self._chains, self._vectors = chains, np.asarray(vectors, np.float64)
@@ -51,24 +50,17 @@ class LocatedEmbedding(Embedding):
         return self._chains.rows(_located(measures, self._vectors))
 
     def coarseness(self, measures: Measures) -> Array:
-        return self._chains.coarseness(_located(measures, self._vectors))
+        sizes = self._chains.cell_sizes(self._vectors)[measures.points]
+        return relative_means(sizes, _located(measures, self._vectors))
 
-    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
-        offsets, items, bounds = found
-        for query, row in enumerate(rows.dense()):
-            for first in range(offsets[query], offsets[query + 1], _CANDIDATES):
-                span = slice(first, min(first + _CANDIDATES, offsets[query + 1]))
-                chosen = items[span][bounds[span] <= top[0][query, 0] * topk.SLACK].astype(np.int64)
-                _push(
-                    row, self.rows(stored.take(chosen)).matrix, start + chosen, top[0][query], top[1][query]
-                )
+    def distances(self, rows: Rows, stored: Measures, queries: Array, items: Array) -> Array:
+        found = np.empty(len(items))
+        for first in range(0, len(items), _CHUNK):
+            own = slice(first, first + _CHUNK)
+            clouds = _located(stored.take(items[own]), self._vectors)
+            found[own] = self._chains.distances(rows, clouds, queries[own], np.arange(len(clouds)))
+        return found
 
 
 def _located(measures: Measures, vectors: Array) -> Measures:
     return Measures(vectors.take(measures.points, axis=0), measures.weights, measures.offsets)
-
-
-@jit(allocates=False)
-def _push(query: Array, matrix: Array, places: Array, distances: Array, positions: Array) -> None:
-    for item in range(len(matrix)):
-        topk.push(distances, positions, dense_distance(query, matrix[item]), places[item])

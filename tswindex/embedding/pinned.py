@@ -28,10 +28,8 @@ class PinnedForest:
             keys, asked = self.pins["keys"], fingerprints(points)
             rows = keys.searchsorted(asked).clip(max=len(keys) - 1)
             found = keys[rows] == asked
-            attachments[found], leaves[found] = (
-                self.pins["homes"][rows[found]],
-                self.pins["leaves"][rows[found]],
-            )
+            attachments[found] = self.pins["homes"][rows[found]]
+            leaves[found] = self.pins["leaves"][rows[found]]
         return placement
 
     def restricted(self, stored: Callable[[], Iterable[Array]], most: int) -> "PinnedForest":

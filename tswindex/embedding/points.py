@@ -1,6 +1,6 @@
 """Clouds and diagrams on forests, as sparse rows.
 
-A forest covers a box around the points that it was grown on. A point outside takes the place of the nearest
+A forest covers a box around the points that it was grown on. A point outside takes the nodes of the nearest
 one in the box, and the rest of its way is measured by guard chains. So far items are as far from the others
 as they should be, and still differ from each other. The columns of the guard come first.
 """
@@ -12,24 +12,32 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..base.diagram_layout import KINDS, LAYERS, as_clouds, finite_part, infinite_groups, with_projections
+from ..base.diagram_layout import (
+    KINDS,
+    LAYER,
+    LAYERS,
+    as_clouds,
+    finite_part,
+    infinite_groups,
+    with_projections,
+)
 from ..base.jit import jit
-from ..base.rows import Rows, SparseRows
-from ..base.topk import Top
+from ..base.l1 import sparse_distance
+from ..base.rows import Csr, Rows, SparseRows
 from ..measures import Array, Measures, gather
 from ..storage import Bundle, Parts
 from ..trees.chains import Chains
 from ..trees.family import Family, ForestFamily, rounded_up
 from ..trees.height import HeightTrees
 from ..trees.shells import forest_of, grow_shells
-from .chain_growth import diagram_chains
+from .chain_growth import diagram_guard
 from .chains import Block, ChainEmbedding, chains_along, one_layer
 from .embedding import Embedding
-from .forest import scratch, subtree_rows
+from .forest import PlacedForest, scratch
 from .hashing import fingerprints
 from .pinned import PinnedForest
-from .point_recheck import Rechecker
-from .strata import relative_means, stratify
+from .row_cache import RowCache
+from .strata import Stratum, relative_means, stratify
 
 LEAF_COLUMNS = 1 << 14
 """The points of clouds have no vocabulary, so their own edges are hashed to this many columns."""
@@ -39,21 +47,25 @@ _GUARD = Chains(slices=8, nodes=32)
 _MOST_POINTS, _MOST_NUMBERS = 100_000, 1 << 23
 """Trees are grown on no more distinct points, and no more coordinates in all, than these."""
 
-_REACH = 8
+_OUTLYING = 8
 """A far outlier is this many times farther from the median than nine points in ten."""
 
 _MANY_AXES = 32
 """From this dimension on, a row is slow to compute and smaller than its points, so it is worth keeping."""
 
+_CHUNK = 1 << 16
+"""About this many stored points are embedded at a time."""
+
 
 class _PointEmbedding(Embedding):
+    has_cells = True
     layers: ClassVar[int]
 
     def __init__(
         self, trees: PinnedForest, box: Array, guard: ChainEmbedding, parts: Parts | None = None
     ) -> None:
         self.trees, self.forest, self.box, self.guard = trees, trees.forest, box, guard
-        self._rechecker = Rechecker(keep=box.shape[1] >= _MANY_AXES)
+        self._cache = RowCache() if box.shape[1] >= _MANY_AXES else None
         own = {"forest": [Bundle(self.forest.arrays())], "box": [Bundle({"box": box})], **guard.parts()}
         if trees.pins is not None:
             own["pins"] = [Bundle(trees.pins)]
@@ -75,8 +87,19 @@ class _PointEmbedding(Embedding):
     def parts(self) -> Parts:
         return self._parts
 
-    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
-        self._rechecker(self.rows, rows.sparse(), stored, start, top, found)
+    def distances(self, rows: Rows, stored: Measures, queries: Array, items: Array) -> Array:
+        found, step = np.empty(len(items)), _CHUNK * len(stored) // (len(stored.weights) + 1) + 1
+        for first in range(0, len(items), step):
+            own = slice(first, first + step)
+            distinct, numbers = np.unique(items[own], return_inverse=True)
+            theirs = (
+                self._cache.rows(self.rows, stored, distinct)
+                if self._cache
+                else self.rows(stored.take(distinct))
+            )
+            zeros = scratch(max(rows.width, theirs.width)).masses
+            _write_distances(rows.sparse().csr(), queries[own], theirs.csr(), numbers, zeros, found[own])
+        return found
 
     @staticmethod
     @abstractmethod
@@ -94,7 +117,7 @@ class _PointEmbedding(Embedding):
         def inside() -> Iterable[Array]:
             return (self._clouds(measures).points.clip(*self.box) for measures in stored)
 
-        guard = self.guard.restricted(stored, finite=False) if self.layers > 1 else self.guard
+        guard = self.guard.restricted(stored, keep_finite=True) if self.layers > 1 else self.guard
         corners = [(points.min(axis=0), points.max(axis=0)) for points in inside() if len(points)]
         if not corners:  # diagrams without a finite point
             origin = np.zeros((1, 2))
@@ -110,37 +133,45 @@ class _PointEmbedding(Embedding):
         inside = points.clip(*self.box)
         attachments, lengths = self.trees.place(inside)
         numbered = Measures(np.arange(len(points), dtype=np.int32), weights, offsets)
-        rows = subtree_rows(self.forest.tree, attachments, lengths * leaves, numbered)
-        return rows, (points - inside) / _mean_cosine(points.shape[1])
+        tree, lengths = self.forest.tree, lengths * leaves
+        placed = PlacedForest(tree.parent, tree.length, attachments, lengths, attachments[:0], lengths[:0])
+        return placed.rows(numbered), (points - inside) / _mean_cosine(points.shape[1])
 
     def _with_guard(self, inside: SparseRows, outside: Measures) -> SparseRows:
         """The rows of `outside` on the guard, then `inside`, whose repeated columns add up."""
         guarded, first = self.guard.rows(outside).matrix, self.guard.widest
-        room, sums = np.count_nonzero(guarded) + len(inside.values), scratch(inside.width)[2]
-        both = np.empty(len(inside) + 1, np.int64), np.empty(room, np.int32), np.empty(room)
-        size = _join(guarded, first, inside.offsets, inside.columns, inside.values, sums, *both)
-        return SparseRows(both[0], both[1][:size], both[2][:size], first + inside.width)
+        joined = _joined(guarded, first, inside.csr(), scratch(inside.width).masses)
+        return SparseRows(*joined, first + inside.width)
 
 
-@jit(allocates=False)
-def _join(
-    guarded: Array, first: int, offsets: Array, columns: Array, values: Array, sums: Array,
-    starts: Array, places: Array, totals: Array,
-) -> int:  # fmt: skip
-    """Write each row of `guarded`, then its sparse row from column `first` on; give the count of values."""
-    size = starts[0] = 0
+@jit
+def _joined(guarded: Array, first: int, inside: Csr, sums: Array) -> tuple[Array, Array, Array]:
+    """Each row of `guarded`, then its row of `inside` from column `first` on. `sums` is left at 0."""
+    room, size = len(inside.values), 0
+    for value in guarded.flat:
+        room += value != 0
+    offsets, columns, values = np.zeros(len(guarded) + 1, np.int64), np.empty(room, np.int32), np.empty(room)
     for row in range(len(guarded)):
         for column in range(guarded.shape[1]):
             if guarded[row, column]:
-                places[size], totals[size], size = column, guarded[row, column], size + 1
-        for entry in range(offsets[row], offsets[row + 1]):
-            sums[columns[entry]] += values[entry]
-        for column in columns[offsets[row] : offsets[row + 1]]:
+                columns[size], values[size], size = column, guarded[row, column], size + 1
+        for entry in range(inside.offsets[row], inside.offsets[row + 1]):
+            sums[inside.columns[entry]] += inside.values[entry]
+        for column in inside.columns[inside.offsets[row] : inside.offsets[row + 1]]:
             if sums[column]:
-                places[size], totals[size], size = first + column, sums[column], size + 1
+                columns[size], values[size], size = first + column, sums[column], size + 1
                 sums[column] = 0
-        starts[row + 1] = size
-    return size
+        offsets[row + 1] = size
+    return offsets, columns[:size], values[:size]
+
+
+@jit(allocates=False)
+def _write_distances(a: Csr, a_rows: Array, b: Csr, b_rows: Array, zeros: Array, out: Array) -> None:
+    """The ℓ1 distance between row `a_rows[i]` of `a` and row `b_rows[i]` of `b`."""
+    for pair in range(len(out)):
+        x = slice(a.offsets[a_rows[pair]], a.offsets[a_rows[pair] + 1])
+        y = slice(b.offsets[b_rows[pair]], b.offsets[b_rows[pair] + 1])
+        out[pair] = sparse_distance(a.columns[x], a.values[x], b.columns[y], b.values[y], zeros)
 
 
 class CloudEmbedding(_PointEmbedding):
@@ -150,7 +181,7 @@ class CloudEmbedding(_PointEmbedding):
 
     @classmethod
     def grow(cls, family: Family, measures: Measures, rng: np.random.Generator) -> Self:
-        forest, box, guard = _grow(family, measures, rng)
+        forest, box, guard = _grow(family, measures, stratify(measures, rng.spawn(1)[0]), rng)
         return cls(forest, box, one_layer(guard))
 
     def rows(self, measures: Measures) -> SparseRows:
@@ -181,25 +212,32 @@ class SignedEmbedding(_PointEmbedding):
         clouds = cls._clouds(measures)
         if not len(clouds.weights):
             clouds = Measures(np.eye(2), np.ones(2), np.array([0, 2]))
-        forest, box, guard = _grow(family, clouds, rng)
-        return cls(forest, box, diagram_chains(_GUARD, measures, rng, guard))
+        strata = stratify(clouds, rng.spawn(1)[0])
+        forest, box, guard = _grow(family, clouds, strata, rng)
+        return cls(forest, box, diagram_guard(guard, measures, strata, rng))
 
     def rows(self, measures: Measures) -> SparseRows:
-        is_finite = measures.points[:, 2] % KINDS == 0
+        is_finite = measures.points[:, LAYER] % KINDS == 0
         finite, nodes = measures.only(is_finite), len(self.forest.tree)
-        layers, weights = finite.points[:, 2], np.outer(finite.weights, (1, -1)).ravel()
-        runs = np.union1d(finite.offsets, np.flatnonzero(np.diff(layers)) + 1)  # one dimension of one diagram
-        rows, beyond = self._placed(with_projections(finite.points), weights, 2 * runs, leaves=False)
-        firsts = (layers[runs[:-1]] // KINDS).astype(np.int32) * nodes
+        layers, weights = finite.points[:, LAYER], np.outer(finite.weights, (1, -1)).ravel()
+        cuts = np.union1d(
+            finite.offsets, np.flatnonzero(np.diff(layers)) + 1
+        )  # around each dimension of a diagram
+        rows, beyond = self._placed(with_projections(finite.points), weights, 2 * cuts, leaves=False)
+        firsts = (layers[cuts[:-1]] // KINDS).astype(np.int32) * nodes
         columns = rows.columns + firsts.repeat(np.diff(rows.offsets))
-        offsets = rows.offsets[runs.searchsorted(finite.offsets)]
+        offsets = rows.offsets[cuts.searchsorted(finite.offsets)]
         inside = SparseRows(offsets, columns, rows.values, int(firsts.max(initial=0)) + nodes)
 
         doubled = Measures(
             measures.points.repeat(2, axis=0), measures.weights.repeat(2), 2 * measures.offsets
         )
         ends, guarded = is_finite.repeat(2), np.outer(~is_finite, (True, False)).ravel()
-        doubled.points[ends, :2], doubled.weights[ends], guarded[ends] = beyond, weights, beyond.any(axis=1)
+        doubled.points[ends, :LAYER], doubled.weights[ends], guarded[ends] = (
+            beyond,
+            weights,
+            beyond.any(axis=1),
+        )
         return self._with_guard(inside, doubled.only(guarded))
 
     def groups(self, measures: Measures) -> Array | None:
@@ -216,12 +254,14 @@ def _growing(family: Family) -> ForestFamily:
     return family
 
 
-def _grow(family: Family, clouds: Measures, rng: np.random.Generator) -> tuple[PinnedForest, Array, Block]:
+def _grow(
+    family: Family, clouds: Measures, strata: list[Stratum], rng: np.random.Generator
+) -> tuple[PinnedForest, Array, Block]:
     """A forest, its box and the guard's chains.
 
     Each stratum has a share of the points that they are grown on, and none of those is an outlier.
     """
-    axes, strata = clouds.points.shape[1], stratify(clouds, rng.spawn(1)[0])
+    axes = clouds.points.shape[1]
     most = _most_points(axes)
     _, first, repeats = np.unique(fingerprints(clouds.points), return_index=True, return_inverse=True)
     stratified = np.zeros(len(first), bool)
@@ -230,7 +270,7 @@ def _grow(family: Family, clouds: Measures, rng: np.random.Generator) -> tuple[P
     used = np.sort(np.argsort(~stratified, kind="stable")[:most])
     points, weights = clouds.points[first[used]], np.bincount(repeats, clouds.weights)[used]
     radii = np.abs(points - np.median(points, axis=0)).max(axis=1)
-    usual = points[stratified[used] | (radii <= _REACH * np.quantile(radii, 0.9, method="lower"))]
+    usual = points[stratified[used] | (radii <= _OUTLYING * np.quantile(radii, 0.9, method="lower"))]
     box = np.array([usual.min(axis=0), usual.max(axis=0)])
     if isinstance(family, HeightTrees):  # the other families keep to their published constructions
         forest = grow_shells(family, points.clip(*box), weights, rng)

@@ -6,18 +6,15 @@ from typing import Self
 import numpy as np
 
 from ..base.rows import Rows, SparseRows
-from ..base.topk import Top
 from ..measures import Array, Measures
 from ..storage import AppendOnlyArray, Bundle, Parts
 from ..trees.family import Family, Forest, ForestFamily, Placement
-from . import forest as kernels
 from .embedding import Embedding
+from .forest import PlacedForest
 
 
 class VocabularyEmbedding(Embedding):
     """A column for each node of the forest, then one for each word: its leaf edges in all the trees."""
-
-    has_cells = False
 
     def __init__(
         self,
@@ -27,11 +24,10 @@ class VocabularyEmbedding(Embedding):
         leaves: AppendOnlyArray,
         extra: Placement | None = None,
     ) -> None:
-        self._forest, self._bundle = forest, bundle
-        self._attachments, self._leaves, self._extra = attachments, leaves, extra
+        self.forest, self._bundle, self._attachments, self._leaves = forest, bundle, attachments, leaves
         known = attachments.array, leaves.array
-        self._seats = forest.tree.parent, forest.tree.length, *known, *(extra or known)
-        self._width = len(forest.tree) + len(known[1]) + (len(extra.leaves) if extra else 0)
+        extra = extra or Placement(known[0][:0], known[1][:0])
+        self.placed = PlacedForest(forest.tree.parent, forest.tree.length, *known, *extra)
 
     @classmethod
     def grow(cls, family: Family, vectors: Array, measures: Measures, rng: np.random.Generator) -> Self:
@@ -45,11 +41,8 @@ class VocabularyEmbedding(Embedding):
     @classmethod
     def load(cls, family: Family, size: int, parts: Parts) -> Self:
         """The embedding of `size` words that gave these `parts`."""
-        (bundle,), attachments, leaves = (
-            parts["forest"],
-            AppendOnlyArray(parts["homes"]),
-            AppendOnlyArray(parts["leaves"]),
-        )
+        (bundle,) = parts["forest"]
+        attachments, leaves = AppendOnlyArray(parts["homes"]), AppendOnlyArray(parts["leaves"])
         forest = _checked(family).forest(bundle)
         if not Placement(attachments.array, leaves.array).fits(forest, size):
             raise ValueError("the places of the words do not fit the trees")
@@ -63,59 +56,45 @@ class VocabularyEmbedding(Embedding):
         }
 
     def rows(self, measures: Measures) -> SparseRows:
-        scratch = kernels.scratch(self._width)
-        offsets, columns, values = kernels.embed(
-            self._seats, scratch, measures.points, measures.weights, measures.offsets
-        )
-        return SparseRows(offsets, columns, values, self._width)
+        return self.placed.rows(measures)
 
-    def recheck(self, rows: Rows, stored: Measures, start: int, top: Top, *found: Array) -> None:
-        own = rows.sparse()
-        kernels.recheck(
-            self._seats,
-            kernels.scratch(self._width),
-            (own.offsets, own.columns, own.values),
-            (stored.points, stored.weights, stored.offsets),
-            start,
-            top,
-            found,
-        )
+    def distances(self, rows: Rows, stored: Measures, queries: Array, items: Array) -> Array:
+        return self.placed.distances(rows.sparse(), stored, queries, items)
 
     def covering(self, extra: Array | None) -> Embedding:
         if extra is None:
             return self
         return type(self)(
-            self._forest, self._bundle, self._attachments, self._leaves, self._forest.place(extra)
+            self.forest, self._bundle, self._attachments, self._leaves, self.forest.place(extra)
         )
 
     def kept(self) -> Embedding:
-        if self._extra is None:
+        if not len(self.placed.extra_leaves):
             return self
-        attachments, leaves = (
-            self._attachments.append(self._extra.attachments),
-            self._leaves.append(self._extra.leaves),
+        attachments = self._attachments.append(self.placed.extra_attachments)
+        return type(self)(
+            self.forest, self._bundle, attachments, self._leaves.append(self.placed.extra_leaves)
         )
-        return type(self)(self._forest, self._bundle, attachments, leaves)
 
     def pruned(self, rows: Array) -> Embedding:
-        attachments, leaves = (
-            AppendOnlyArray.of(self._attachments.array[rows]),
-            AppendOnlyArray.of(self._leaves.array[rows]),
+        attachments = AppendOnlyArray.of(self.placed.attachments[rows])
+        return type(self)(
+            self.forest, self._bundle, attachments, AppendOnlyArray.of(self.placed.leaves[rows])
         )
-        return type(self)(self._forest, self._bundle, attachments, leaves)
 
     def restricted(self, stored: Iterable[Measures], vectors: Array | None) -> Embedding:
         assert vectors is not None
-        placement, tree = Placement(self._attachments.array, self._leaves.array), self._forest.tree
+        placement, tree = Placement(self.placed.attachments, self.placed.leaves), self.forest.tree
         masses = sum(np.bincount(part.points, part.weights, len(vectors)) for part in stored)
         nodes = tree.above(np.bincount(placement.attachments.ravel(), minlength=len(tree)) > 0)
-        forest, numbers = self._forest.restricted(nodes, vectors, np.sqrt(masses), placement)
-        return type(self)(
-            forest, Bundle(forest.arrays()), AppendOnlyArray.of(numbers[placement.attachments]), self._leaves
-        )
+        forest, numbers = self.forest.restricted(nodes, vectors, np.sqrt(masses), placement)
+        attachments = AppendOnlyArray.of(numbers[placement.attachments])
+        return type(self)(forest, Bundle(forest.arrays()), attachments, self._leaves)
 
 
 def _checked(family: Family) -> ForestFamily:
     if not isinstance(family, ForestFamily):
-        raise ValueError(f"trees={family.name!r} does not suit this space; its trees must seat each point")
+        raise ValueError(
+            f"trees={family.name!r} does not suit this space; its trees must give each point a node"
+        )
     return family

@@ -163,7 +163,7 @@ def test_tsw_is_the_mean_transport_cost_on_the_trees_also_for_new_words(trees, r
     index, documents = tw.Index(tw.Documents(vectors), trees=family).fit(draw(30, words=8)), draw(8)
     index.insert(documents)
     state = index._state
-    forest, words = state.embedding._forest, state.domain.lexicon.words
+    forest, words = state.embedding.forest, state.domain.lexicon.words
     attachments, leaves = forest.place(state.domain.vectors.array)
     parents, lengths = (
         np.append(forest.tree.parent, attachments)[1:],
