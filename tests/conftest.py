@@ -1,10 +1,23 @@
 import os
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
 import tswindex as tw
+
+
+def pytest_addoption(parser):
+    parser.addoption("--plain-numba", action="store_true", help="compile as on an untested version of numba")
+
+
+def pytest_configure(config):
+    if config.getoption("--plain-numba"):
+        numba.__version__ = "99.0.0"
+        from tswindex.base import jit
+
+        assert jit.PLAIN
 
 
 @pytest.fixture(scope="session")

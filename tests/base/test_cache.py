@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 
 import tswindex as tw
+from tswindex.base.jit import PLAIN
 
 OUTER = """
 from .inner import offset
@@ -26,6 +28,8 @@ def offset():
     return {}
 """
 SCRIPT = """
+import numba
+numba.__version__ = {!r}
 from toy.outer import shifted
 {}
 print(*map(shifted, {}), "compiled" if shifted.stats.cache_misses else "loaded")
@@ -33,10 +37,10 @@ print(*map(shifted, {}), "compiled" if shifted.stats.cache_misses else "loaded")
 
 
 class Toy:
-    def __init__(self, root):
-        self.root, self.package = root, root / "toy"
+    def __init__(self, root, version):
+        self.root, self.package, self.version = root, root / "toy", version
         (self.package / "base").mkdir(parents=True)
-        for name in "cache.py", "jit.py", "threads.py":
+        for name in "cache.py", "checks.py", "dispatcher.py", "jit.py", "threads.py":
             shutil.copy(Path(tw.__file__).parent / "base" / name, self.package / "base")
         (self.package / "__init__.py").touch()
         (self.package / "outer.py").write_text(OUTER)
@@ -46,7 +50,7 @@ class Toy:
 
     def start(self, arguments=(1,), first="", **variables):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        command = [sys.executable, "-c", SCRIPT.format(first, arguments)]
+        command = [sys.executable, "-c", SCRIPT.format(self.version, first, arguments)]
         return subprocess.Popen(command, cwd=self.root, env=self.environment | variables, text=True, **pipes)
 
     def run(self, *args, **options):
@@ -64,16 +68,28 @@ def outcome(process):
 
 @pytest.fixture
 def toy(tmp_path):
-    return Toy(tmp_path)
+    if PLAIN:
+        pytest.skip("this version of numba gets numba's own cache")
+    return Toy(tmp_path, numba.__version__)
 
 
-def test_a_change_in_a_called_kernel_is_noticed(toy):
-    assert [toy.run(), toy.run()] == ["11 compiled", "11 loaded"]
-    inner = toy.package / "inner.py"
+@pytest.fixture
+def plain(tmp_path):
+    return Toy(tmp_path, "99.0.0")
+
+
+@pytest.fixture(params=["toy", "plain"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_a_change_in_a_called_kernel_is_noticed(either):
+    assert [either.run(), either.run()] == ["11 compiled", "11 loaded"]
+    inner = either.package / "inner.py"
     before = inner.stat()
     inner.write_text(INNER.format(20))
     os.utime(inner, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert [toy.run(), toy.run()] == ["21 compiled", "21 loaded"]
+    assert [either.run(), either.run()] == ["21 compiled", "21 loaded"]
 
 
 def test_a_process_that_is_upgraded_while_it_runs_saves_nothing(toy):
@@ -161,15 +177,37 @@ def test_numbas_cache_folder_is_the_only_one_if_it_is_set(toy):
     assert [file.relative_to(toy.root).parts[0] for file in toy.files()] == ["chosen", "toy"]
 
 
-def test_code_for_another_processor_is_not_loaded(toy):
-    assert [toy.run(), toy.run(NUMBA_CPU_NAME="generic")] == ["11 compiled", "11 compiled"]
+def test_code_for_another_processor_is_not_loaded(either):
+    assert [either.run(), either.run(NUMBA_CPU_NAME="generic")] == ["11 compiled", "11 compiled"]
 
 
-def test_an_install_without_source_is_not_cached(toy):
-    subprocess.run([sys.executable, "-m", "compileall", "-qb", toy.package], check=True)
-    for file in toy.package.glob("*.py"):
+def test_an_install_without_source_is_not_cached(either):
+    subprocess.run([sys.executable, "-m", "compileall", "-qb", either.package], check=True)
+    for file in either.package.rglob("*.py"):
         file.unlink()
-    assert (toy.run(), toy.files()) == ("11 compiled", [])
+    assert (either.run(), either.files()) == ("11 compiled", [])
+
+
+def test_an_untested_numba_is_used_through_njit_alone(plain):
+    (plain.package / "base" / "dispatcher.py").unlink()
+    check = "assert type(shifted) is type(numba.njit(lambda: 0)) and not numba.config.CACHE_DIR"
+    assert [plain.run(first=check), plain.run(first=check)] == ["11 compiled", "11 loaded"]
+
+
+def test_a_numba_that_ignores_the_folder_caches_nothing(plain):
+    if not hasattr(numba.config, "CACHE_LOCATOR_CLASSES"):
+        pytest.skip("this numba cannot be made to")
+    assert [plain.run(NUMBA_CACHE_LOCATOR_CLASSES="InTreeCacheLocator") for _ in range(2)] == [
+        "11 compiled"
+    ] * 2
+
+
+def test_plain_numba_caches_no_module_that_is_imported_after_an_upgrade(plain):
+    (plain.package / "late.py").write_text(INNER.format(1))
+    upgrade = f"open('toy/late.py', 'w').write({INNER.format(2)!r})"
+    assert plain.run(first=f"{upgrade}; from toy.late import offset; print(offset())") == "2\n11 compiled"
+    (plain.package / "late.py").write_text(INNER.format(1))
+    assert plain.run(first="from toy.late import offset; print(offset())") == "1\n11 loaded"
 
 
 def test_a_disabled_compiler_is_named():

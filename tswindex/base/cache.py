@@ -1,8 +1,7 @@
-"""Compiled kernels on disk. Whatever is wrong with this cache, the only cost is compiling again.
+"""Compiled kernels on disk.
 
-A kernel holds the code of those it calls in other files, so each version of the whole package's source has a
-folder. In it is a file for each kernel, signature and processor: a digest, then numba's pickle. A file is
-renamed into place and none refers to another, so processes need no lock.
+A kernel holds the code of those it calls in other files, but numba's own cache notices a change only in the
+kernel's file. So each version of the whole package's source has a folder.
 """
 
 import os
@@ -11,14 +10,14 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import llvmlite
 import numba
 import numpy as np
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
 from xxhash import xxh3_128
 
 _PACKAGE = Path(__file__).parents[1]
@@ -56,16 +55,71 @@ def _folders() -> list[Path]:
     return [Path(root, "tswindex-kernels", _VERSION) for root in ([chosen] if chosen else usual) if _VERSION]
 
 
+def _make_folder(folder: Path) -> None:
+    """Make a version's folder if it is new, and remove those of the versions that were used longest ago."""
+    if folder.is_dir():
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        for stale in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:
+            if stale != folder:
+                shutil.rmtree(stale, ignore_errors=True)
+
+
+def _is_covered(function: Callable[..., Any]) -> bool:
+    """Whether the digest of the source accounts for all of a kernel's code."""
+    return function.__module__.startswith(f"{_PACKAGE.name}.") and not function.__closure__
+
+
+_redirecting = Lock()
+
+
+def njit_cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Plain `numba.njit`, with numba's own cache in this version's folder, or else with no cache.
+
+    numba chooses a function's folder as it is decorated, so its setting is changed only for that moment.
+    """
+    config: Any = numba.config
+    with _redirecting, suppress(Exception):
+        if _is_covered(function) and (folder := _writable_folder(function.__module__)):
+            chosen, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+            try:
+                kernel = numba.njit(function, cache=True, **options)
+            finally:
+                config.CACHE_DIR = chosen
+            if Path(str(kernel.stats.cache_path)).is_relative_to(folder):
+                return kernel
+    return numba.njit(function, **options)
+
+
+@cache
+def _writable_folder(module: str) -> Path | None:
+    """The folder for a `module` that is being imported, unless the package was upgraded since it started."""
+    for folder in _folders() if _version() == _VERSION else []:
+        with suppress(OSError):
+            _make_folder(folder)
+            os.utime(folder)
+            return folder
+    return None
+
+
 class KernelCache:
-    """What a numba dispatcher asks of its cache. Only the package's own kernels are kept."""
+    """What `dispatcher.Kernel` asks of its cache, by numba's private protocol. Unlike numba's own cache, it
+    turns damage, a full disk or a race between processes into no more than compiling again.
+
+    There is a file for each kernel, signature and processor: a digest, then numba's pickle. A file is renamed
+    into place and none refers to another, so processes need no lock.
+    """
 
     cache_path = None
 
     def __init__(self, function: Callable[..., Any], options: Iterable[str]) -> None:
         self._kernel = function.__module__, function.__qualname__, sorted(options)
-        self._covered = function.__module__.startswith(f"{_PACKAGE.name}.") and not function.__closure__
+        self._covered = _is_covered(function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        from numba.core.compiler import CompileResult
+
         context.refresh()
         for path in self._paths(signature, context):
             with suppress(Exception):
@@ -77,6 +131,8 @@ class KernelCache:
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        from numba.core.serialize import dumps
+
         if result.library.has_dynamic_globals:  # addresses that only this process has
             return
         if _version() != _VERSION:  # upgraded while it runs, so its modules may be of either version
@@ -101,12 +157,7 @@ def _digest(path: Path, pickled: bytes) -> bytes:
 
 
 def _write(path: Path, pickled: bytes) -> None:
-    if not path.parent.is_dir():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(OSError):
-            for stale in sorted(path.parent.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:
-                if stale != path.parent:
-                    shutil.rmtree(stale, ignore_errors=True)
+    _make_folder(path.parent)
     partial = path.with_suffix(f".{os.urandom(8).hex()}")
     try:
         partial.write_bytes(_digest(path, pickled) + pickled)

@@ -1,62 +1,25 @@
-"""The one way in which this package compiles a function."""
+"""The one way in which this package compiles a function.
 
-import atexit
-import threading
+On a version of numba that the tests have run on, `dispatcher.py` does it with numba's private parts. On any
+other it is plain `numba.njit`, which gives the same results more slowly, so a new numba breaks nothing.
+"""
+
 from collections.abc import Callable
-from functools import partial
+from functools import partial, update_wrapper
 from typing import Any, TypeVar, overload
 
-from numba import config, types
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher
+import numba
+from numba.extending import typeof_impl
 
-from .cache import KernelCache
-from .threads import in_this_thread, off_main_thread
+from .cache import njit_cached
+from .threads import off_main_thread
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+TESTED_VERSIONS = "0.61.0", "0.68.1"
+"""Add a version of numba here, and keep it if the tests pass on it."""
 
-class _Step(CPUDispatcher):
-    """A kernel as other kernels call it: compiled for the types of constants, not for each value too."""
-
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
-
-
-class _Kernel(CPUDispatcher):
-    """A kernel as Python calls it. The wrapper for that can take longer to compile than the body, so other
-    kernels see a `step` that has none, and which is cached as a part of them.
-    """
-
-    def __init__(self, function: Any, locals: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, locals, options)
-        self.step = _Step(function, locals, options | {"no_cpython_wrapper": True})
-        self._cache = KernelCache(function, options)
-
-    @property
-    def _numba_type_(self) -> Any:
-        return types.Dispatcher(self.step)
-
-    def compile(self, sig: Any) -> Any:
-        """An interrupt inside the compiler may be lost in a callback, or leave it unusable."""
-        if getattr(config, "DISABLE_JIT", False):
-            raise ImportError("tswindex cannot run without numba's compiler; unset NUMBA_DISABLE_JIT")
-        return off_main_thread(global_compiler_lock(in_this_thread), super().compile, sig)
-
-
-class _NamedTupleKernel(_Kernel):
-    """numba crashes if a signal handler raises while a kernel returns a named tuple."""
-
-    def __call__(self, *args: Any, **named: Any) -> Any:
-        return off_main_thread(partial(super().__call__, *args, **named))
-
-
-@atexit.register
-def _finish_compiling() -> None:
-    """LLVM crashes if the process ends while an abandoned thread is inside it."""
-    if threading.active_count() > 1:  # in a forked child, the lock may belong to a thread that is gone
-        with global_compiler_lock:
-            pass
+PLAIN = numba.__version__ not in TESTED_VERSIONS
 
 
 @overload
@@ -74,17 +37,41 @@ def jit(
     """
     if function is None:
         return partial(jit, inline=inline, allocates=allocates, reassociate=reassociate)
-    options: dict[str, Any] = {
-        "nopython": True,
-        "nogil": True,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-    }
+    if getattr(numba.config, "DISABLE_JIT", False):
+        return update_wrapper(partial(_refuse), function)
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     if inline:
         options["forceinline"] = True
-    if not allocates:
-        options["_nrt"] = False
     if reassociate:
         options["fastmath"] = {"reassoc", "contract", "nsz"}
-    named = hasattr(function.__annotations__.get("return"), "_fields")
-    return (_NamedTupleKernel if named else _Kernel)(function, {}, options)
+    if PLAIN:
+        kernel = njit_cached(function, options)
+    else:
+        from .dispatcher import Kernel
+
+        kernel = Kernel(function, options, allocates)
+    returns_named_tuple = hasattr(function.__annotations__.get("return"), "_fields")
+    return _OffMainThread(kernel) if returns_named_tuple else kernel
+
+
+def _refuse(*args: Any, **named: Any) -> None:
+    raise ImportError("tswindex cannot run without numba's compiler; unset NUMBA_DISABLE_JIT")
+
+
+class _OffMainThread:
+    """A kernel that returns a named tuple: numba crashes if a signal handler raises while it builds one.
+
+    Other kernels call it directly. A call from Python's main thread starts a thread, which takes 0.2 ms.
+    """
+
+    def __init__(self, kernel: Any) -> None:
+        self.kernel = kernel
+        update_wrapper(self, kernel)
+
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        return off_main_thread(partial(self.kernel, *args, **named))
+
+
+@typeof_impl.register(_OffMainThread)
+def _type_of_kernel(wrapper: _OffMainThread, context: Any) -> Any:
+    return typeof_impl(wrapper.kernel, context)

@@ -3,16 +3,15 @@
 Every operation is generic LLVM, which compiles for any x86-64 or Arm processor; `dot4` also names the
 processor's own instruction where there is one. Nothing checks bounds, integers wrap, and an index
 counts elements from the start of a C-contiguous array of any shape.
+Of numba, this uses only the interface for extensions.
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
+from llvmlite import binding, ir
+from numba import config, extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 intrinsic: Any = extending.intrinsic
@@ -20,6 +19,8 @@ intrinsic: Any = extending.intrinsic
 
 BYTES = 64
 """The size of a vector unless `lanes` says otherwise. Narrower processors split it."""
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 def aligned(size: int, dtype: type) -> Any:
@@ -47,7 +48,7 @@ class _VectorModel(models.PrimitiveModel):
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     signature = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), args)
 
 
 def _suffix(vector: Vector) -> str:
@@ -56,9 +57,7 @@ def _suffix(vector: Vector) -> str:
 
 def _pick(builder: Any, value: Any, lanes: Any, more: Any = None) -> Any:
     lanes = list(lanes)
-    return builder.shuffle_vector(
-        value, more or value, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
-    )
+    return builder.shuffle_vector(value, more or value, ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any) -> Any:
@@ -94,7 +93,7 @@ def splat4(typing: Any, array: Any, index: Any) -> Any:
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        four = ir.VectorType(ir.IntType(32), 1)
+        four = ir.VectorType(_INT32, 1)
         value = builder.load(_address(context, builder, array, args[0], args[1], four), align=1, typ=four)
         return builder.bitcast(_pick(builder, value, [0] * (BYTES // 4)), context.get_value_type(vector))
 
@@ -108,7 +107,7 @@ def splat(typing: Any, value: Any, lanes: Any = None) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         blank = ir.Constant(context.get_value_type(vector), None)
-        return _pick(builder, builder.insert_element(blank, args[0], cgutils.int32_t(0)), [0] * vector.lanes)
+        return _pick(builder, builder.insert_element(blank, args[0], _INT32(0)), [0] * vector.lanes)
 
     return vector(vector.dtype, lanes or types.none), emit
 
@@ -202,7 +201,7 @@ def at_most(typing: Any, a: Any, b: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = builder.bitcast(_compare(builder, a, "<=", *args), ir.IntType(a.lanes))
-        return builder.zext(bits, ir.IntType(64))
+        return builder.zext(bits, _INT64)
 
     return types.uint64(a, a), emit
 
@@ -222,7 +221,7 @@ def _reduction(name: str) -> Any:
                     value = builder.fadd(low, high) if vector.kind == "f" else builder.add(low, high)
                 else:
                     value = builder.select(_compare(builder, vector, name, low, high), low, high)
-            return builder.extract_element(value, cgutils.int32_t(0))
+            return builder.extract_element(value, _INT32(0))
 
         return vector.dtype(vector), emit
 
@@ -237,21 +236,19 @@ def _in_parts(builder: Any, name: str, size: int, *args: Any) -> Any:
     parts, found = BYTES // size, []
     for part in range(parts):
         own = [_pick(builder, arg, np.split(np.arange(arg.type.count), parts)[part].tolist()) for arg in args]
-        found.append(_call(builder, name, ir.VectorType(ir.IntType(32), size // 4), *own))
+        found.append(_call(builder, name, ir.VectorType(_INT32, size // 4), *own))
     while len(found) > 1:
         lanes = range(2 * found[0].type.count)
         found = [_pick(builder, low, lanes, high) for low, high in zip(found[::2], found[1::2], strict=True)]
     return found[0]
 
 
-def _dot4(builder: Any, has: Callable[[str], bool], sums: Any, unsigned: Any, signed: Any) -> Any:
-    if has("avx512vnni") or has("avxvnni"):
-        size, packed = (
-            64 if has("avx512vnni") else 32,
-            [builder.bitcast(x, sums.type) for x in (unsigned, signed)],
-        )
+def _dot4(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    if _has_feature("avx512vnni") or _has_feature("avxvnni"):
+        size = 64 if _has_feature("avx512vnni") else 32
+        packed = [builder.bitcast(x, sums.type) for x in (unsigned, signed)]
         return _in_parts(builder, f"llvm.x86.avx512.vpdpbusd.{8 * size}", size, sums, *packed)
-    if has("dotprod"):  # Arm's takes two signed bytes: u · s = (u − 128) · s − (−128) · s
+    if _has_feature("dotprod"):  # Arm's takes two signed bytes: u · s = (u − 128) · s − (−128) · s
         name, low = "llvm.aarch64.neon.sdot.v4i32.v16i8", ir.Constant(signed.type, [-128] * BYTES)
         sums = _in_parts(builder, name, 16, sums, builder.xor(unsigned, low), signed)
         return builder.sub(sums, _in_parts(builder, name, 16, ir.Constant(sums.type, None), low, signed))
@@ -259,7 +256,7 @@ def _dot4(builder: Any, has: Callable[[str], bool], sums: Any, unsigned: Any, si
     pairs = [builder.bitcast(x, eight.type) for x in (unsigned, signed)]
     for x, y in (pairs, [builder.shl(pair, eight) for pair in pairs]):  # the odd bytes, then the even
         x, y = builder.lshr(x, eight), builder.ashr(y, eight)
-        if has("avx2"):
+        if _has_feature("avx2"):
             sums = builder.add(sums, _in_parts(builder, "llvm.x86.avx2.pmadd.wd", 32, x, y))
             continue
         for lanes in (range(0, BYTES // 2, 2), range(1, BYTES // 2, 2)):
@@ -267,13 +264,25 @@ def _dot4(builder: Any, has: Callable[[str], bool], sums: Any, unsigned: Any, si
     return sums
 
 
+def _has_feature(name: str) -> bool:
+    """Whether the processor that numba compiles for has it: this one, unless its settings name another."""
+    settings = vars(config)
+    if settings.get("CPU_FEATURES") is not None:
+        return f"+{name}" in settings["CPU_FEATURES"].split(",")
+    if name.startswith("avx") and not settings.get("ENABLE_AVX"):
+        return False
+    try:
+        return binding.get_host_cpu_features().get(name, False)
+    except RuntimeError:  # LLVM cannot ask on every system
+        return False
+
+
 @intrinsic
 def dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     """Add to each of 16 int32 `sums` the dot product of its four uint8 and four int8."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        features = context.codegen().magic_tuple()[2].split(",")
-        return _dot4(builder, lambda feature: f"+{feature}" in features, *args)
+        return _dot4(builder, *args)
 
     return Vector(types.int32)(sums, unsigned, signed), emit
 
@@ -299,8 +308,8 @@ def lookup(typing: Any, array: Any, indices: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = ir.Constant(context.get_value_type(vector), None)
-        for lane in map(cgutils.int32_t, range(vector.lanes)):
-            index = builder.zext(builder.extract_element(args[1], lane), cgutils.intp_t)
+        for lane in map(_INT32, range(vector.lanes)):
+            index = builder.zext(builder.extract_element(args[1], lane), _INT64)
             address = _address(context, builder, array, args[0], index, result.type.element)
             result = builder.insert_element(result, builder.load(address, typ=result.type.element), lane)
         return result
@@ -314,7 +323,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _address(context, builder, array, args[0], args[1], ir.IntType(8))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(cgutils.int32_t, (0, 3, 1)))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *map(_INT32, (0, 3, 1)))
 
     return types.void(array, types.intp), emit
 
@@ -333,5 +342,5 @@ def fence(typing: Any) -> Any:
 def trailing_zeros(typing: Any, bits: Any) -> Any:
     """The number of the lowest set bit of a uint64."""
     return types.int64(types.uint64), lambda context, builder, s, args: builder.cttz(
-        args[0], cgutils.true_bit
+        args[0], ir.IntType(1)(1)
     )

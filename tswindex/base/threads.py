@@ -12,10 +12,11 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import chain, islice
-from numbers import Integral
 from queue import Empty, SimpleQueue
 from threading import Thread, current_thread, main_thread
 from typing import Any, Generic, Self, TypeVar
+
+from .checks import whole_number
 
 T = TypeVar("T")
 
@@ -38,9 +39,7 @@ def thread_count(threads: int | None) -> int:
         return _limit.get() or (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         )
-    if not isinstance(threads, Integral) or threads < 1:
-        raise ValueError(f"threads is {threads!r}; it must be a whole number >= 1, or None for all cores")
-    return int(threads)
+    return whole_number("threads", threads)
 
 
 @contextmanager
