@@ -1,21 +1,32 @@
-"""From what GUDHI, Ripser and giotto-tda return to the rows of `transport/diagrams/ground.py`."""
+"""From what GUDHI, Ripser and giotto-tda return to the points of `base/diagram_layout.py`."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ...base.diagram_layout import DIMENSIONS, KINDS
+from ...base.diagram_layout import (
+    BIRTH,
+    DEATH,
+    DIMENSIONS,
+    FIRST_INFINITE_BIRTH,
+    FIRST_WHOLLY_INFINITE,
+    FORMS,
+    KINDS,
+    LAYER,
+)
 from ...base.jit import jit
-from ...base.sorting import descending
+from ...base.sorting import sort
 from ...errors import ItemError
 from ...measures import Array
 from ..coordinates import LARGEST, real_array
 
 EMPTY = np.empty((0, 2))
 
-_SHORT = 24
-"""Runs up to this long are sorted by insertion."""
+_FIRST_INFINITE_DEATH = FORMS.index("(b, inf)")
+
+_DIMENSION = LAYER
+"""The column in which a table has the dimension, where a point has the layer."""
 
 
 def as_table(item: Any, position: int) -> Array:
@@ -94,45 +105,34 @@ def lay_out(
     dimensions, and the first row that is at fault or −1.
     """
     for row in range(len(table)):
-        dimension = table[row, 2] if table.shape[1] == 3 else bare
-        if not (
-            _sound(table[row, 0])
-            and _sound(table[row, 1])
-            and 0 <= dimension < DIMENSIONS
-            and dimension % 1 == 0
-        ):
+        dimension = table[row, _DIMENSION] if table.shape[1] > _DIMENSION else bare
+        is_dimension = 0 <= dimension < DIMENSIONS and dimension % 1 == 0
+        if not (is_dimension and _is_allowed(table[row, BIRTH]) and _is_allowed(table[row, DEATH])):
             return 0, 0, row
-    size, seen, row = 0, 0, 0
+    size, seen, start = 0, 0, 0
     for item in range(1, len(offsets)):
-        kept, count = np.empty((offsets[item] - row, 4)), 0
-        while row < offsets[item]:
-            birth, death = table[row, 0], table[row, 1]
-            dimension = int(table[row, 2]) if table.shape[1] == 3 else bare
+        kept, count = np.empty((offsets[item] - start, points.shape[1])), 0
+        for row in range(start, offsets[item]):
+            birth, death = table[row, BIRTH], table[row, DEATH]
+            dimension = int(table[row, _DIMENSION]) if table.shape[1] > _DIMENSION else bare
             low, high = _capped(birth, cap), _capped(death, cap)
             if wanted >> dimension & 1 and (low < high if birth < death else birth > death and low > high):
-                kept[count, 0], kept[count, 1] = low + 0.0, high + 0.0
-                kept[count, 2] = KINDS * dimension + _kind(low, high)
+                kept[count, BIRTH], kept[count, DEATH] = low + 0.0, high + 0.0  # −0 becomes 0
+                kept[count, LAYER] = KINDS * dimension + _kind(low, high)
                 count, seen = count + 1, seen | 1 << dimension
-            row += 1
-        order = _sorted(kept, count)
-        for place in range(count):
-            at, before = order[place], order[place - 1]
-            if (
-                place
-                and kept[at, 0] == kept[before, 0]
-                and kept[at, 1] == kept[before, 1]
-                and kept[at, 2] == kept[before, 2]
-            ):
-                weights[size - 1] += 1
-            else:
-                points[size, 0], points[size, 1], points[size, 2] = kept[at, 0], kept[at, 1], kept[at, 2]
-                weights[size], size = 1, size + 1
-        offsets[item] = size
+        ascending, repeats = _sorted(kept, count)
+        for rank in range(count):
+            if not repeats[rank]:
+                for column in (BIRTH, DEATH, LAYER):
+                    points[size, column] = kept[ascending[rank], column]
+                weights[size], size = 0, size + 1
+            weights[size - 1] += 1
+        start, offsets[item] = offsets[item], size
     return size, seen, -1
 
 
 @jit(inline=True)
-def _sound(value: float) -> bool:
+def _is_allowed(value: float) -> bool:
     return abs(value) <= LARGEST or abs(value) == np.inf
 
 
@@ -144,58 +144,25 @@ def _capped(value: float, cap: float) -> float:
 @jit(inline=True)
 def _kind(birth: float, death: float) -> int:
     if abs(birth) < np.inf:
-        return 1 if death == np.inf else 2 if death == -np.inf else 0
-    return (3 if abs(death) < np.inf else 5) + (birth > 0)
+        return 0 if abs(death) < np.inf else _FIRST_INFINITE_DEATH + (death < 0)
+    return (FIRST_INFINITE_BIRTH if abs(death) < np.inf else FIRST_WHOLLY_INFINITE) + (birth > 0)
 
 
 @jit
-def _sorted(rows: Array, count: int) -> Array:
-    """The order of the first `count` rows by layer, birth and death. Each key sorts the runs that tie."""
-    order, keys, tied = _by_bucket(rows, count), np.empty(count), np.empty(count, np.bool_)
-    for place in range(count):
-        tied[place] = True
-    for column in (2, 3, 0, 1):
+def _sorted(points: Array, count: int) -> tuple[Array, Array]:
+    """The first `count` points by layer, birth and death, and whether each is the same as the one before."""
+    ascending, keys, tied = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
+    for rank in range(count):
+        ascending[rank], tied[rank] = rank, rank > 0
+    for column in (LAYER, BIRTH, DEATH):  # each sorts the points that are tied so far
+        for rank in range(count):
+            keys[rank] = points[ascending[rank], column]
         start = 0
         for stop in range(1, count + 1):
-            if stop < count and tied[stop]:
-                continue
-            for place in range(start, stop if stop > start + 1 else start):
-                row, key, at = order[place], -rows[order[place], column], place
-                while stop - start <= _SHORT and at > start and keys[at - 1] < key:
-                    order[at], keys[at], at = order[at - 1], keys[at - 1], at - 1
-                order[at], keys[at] = row, key
-            if stop - start > _SHORT:
-                _rearrange(order[start:stop], keys[start:stop])
-            for place in range(start + 1, stop):
-                tied[place] = rows[order[place], column] == rows[order[place - 1], column]
-            start = stop
-    return order
-
-
-@jit
-def _rearrange(order: Array, keys: Array) -> None:
-    moved = descending(keys)
-    for place in range(len(moved)):
-        moved[place] = order[moved[place]]
-    for place in range(len(moved)):
-        order[place] = moved[place]
-
-
-@jit(inline=True)
-def _by_bucket(rows: Array, count: int) -> Array:
-    """Cut the range of births into equal buckets, note each row's in its last column, and sort by it."""
-    low, high, buckets = np.inf, -np.inf, 2 * count
-    for row in range(count):
-        low, high = min(low, rows[row, 0]), max(high, rows[row, 0])
-    order, starts, scale = np.empty(count, np.int64), np.zeros(buckets + 2, np.int64), buckets / (high - low)
-    for row in range(count):
-        bucket = int(min((rows[row, 0] - low) * scale, buckets)) if 0 < scale < np.inf else 0
-        rows[row, 3] = bucket
-        starts[bucket + 1] += 1
-    for bucket in range(buckets):
-        starts[bucket + 1] += starts[bucket]
-    for row in range(count):
-        bucket = int(rows[row, 3])
-        order[starts[bucket]] = row
-        starts[bucket] += 1
-    return order
+            if stop == count or not tied[stop]:
+                if stop - start > 1:
+                    sort(keys[start:stop], ascending[start:stop])
+                start = stop
+        for rank in range(1, count):
+            tied[rank] &= keys[rank] == keys[rank - 1]
+    return ascending, tied
