@@ -19,11 +19,11 @@ def sliced(forest, placement, a, b):
 def test_the_trees_join_the_centres_of_the_cells(axes, rng):
     points = rng.normal(size=(6, axes)).repeat(8, axis=0) + 0.03 * rng.normal(size=(48, axes))
     forest, placement = grow(points, rng, slices=3, depth=5)
-    assert 1 <= forest.side / (2 * np.ptp(points, axis=0).max()) < 1.04
-    assert np.allclose(placement.leaves, forest.side * np.sqrt(axes) / 2**6)
-    for tree, corner in enumerate(forest.corners):
+    assert 1 <= forest.cubes.side / (2 * np.ptp(points, axis=0).max()) < 1.04
+    assert np.allclose(placement.leaves, forest.cubes.side * np.sqrt(axes) / 2**6)
+    for tree, corner in enumerate(forest.cubes.corners):
         nodes = placement.attachments[:, tree]
-        for side in forest.side / 2.0 ** np.arange(5, 0, -1):
+        for side in forest.cubes.side / 2.0 ** np.arange(5, 0, -1):
             centres, above = (((points - corner) // size + 0.5) * size for size in (side, 2 * side))
             assert np.array_equal(cdist(centres, centres) == 0, nodes[:, None] == nodes)
             assert np.allclose(forest.tree.length[nodes], np.linalg.norm(centres - above, axis=1))
@@ -44,7 +44,7 @@ def test_the_distance_bound(axes, depth, rng):
         a, b = rng.dirichlet(np.full(12, 0.2), 2)
         forest, placement = grow(points, rng, slices=1, depth=depth)
         exact = ot.emd2(a, b, cdist(points, points))
-        assert exact <= sliced(forest, placement, a, b) + forest.side * np.sqrt(axes) / 2**depth
+        assert exact <= sliced(forest, placement, a, b) + forest.cubes.side * np.sqrt(axes) / 2**depth
         later = 3 * rng.normal(size=(12, axes))
         assert ot.emd2(a, b, cdist(later, later)) <= sliced(forest, forest.place(later), a, b) * (1 + 1e-12)
 
@@ -56,13 +56,13 @@ def test_only_occupied_cells_are_stored_in_high_dimension(rng):
 
 def test_a_later_point_hangs_from_its_deepest_cell_by_the_rest_of_its_path(rng):
     forest, _ = grow(rng.random((30, 6)), rng, slices=1)
-    placement = forest.place(forest.corners + forest.side * rng.random((200, 6)))
+    placement = forest.place(forest.cubes.corners + forest.cubes.side * rng.random((200, 6)))
     nodes, path = placement.attachments[:, 0], placement.leaves.copy()
     assert len(set(placement.leaves)) > 1
     for _ in range(6):
         path += forest.tree.length[nodes]
         nodes = np.maximum(forest.tree.parent[nodes], 0)
-    assert np.allclose(path, forest.side * np.sqrt(6) / 2)
+    assert np.allclose(path, forest.cubes.side * np.sqrt(6) / 2)
 
 
 def test_leaves_grow_with_the_distance_from_the_cube(rng):
@@ -82,7 +82,7 @@ def test_a_far_outlier_leaves_the_cells_small(axes, rng):
     points = rng.random((40, axes))
     points[7] = 1e9
     forest, placement = grow(points, rng)
-    assert forest.side <= 2
+    assert forest.cubes.side <= 2
     assert placement.leaves[7] == pytest.approx(1e9 * np.sqrt(axes))
     assert len(np.unique(placement.attachments, axis=0)) == 40
 

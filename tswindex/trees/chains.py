@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..measures import Array
-from .family import Family, check_setting, rounded_up
+from .family import Family, rounded_up
 
 _SAMPLE = 2**15
 """Nodes are placed by at most this many points."""
@@ -57,7 +57,8 @@ class Chains(Family):
 
     A point's mass is split linearly between the two nodes around θ · x. With F and G the cumulative masses
     of two measures along the chain, TW = Σ_e |∫_e (F − G)|. As nodes are added that rises to ∫ |F − G|, so
-    TSW tends to the sliced Wasserstein distance of order 1, the mean over θ of W₁(θ · μ, θ · ν), from below.
+    TSW tends to the sliced Wasserstein distance of order 1, the mean over θ of W₁(θ · μ, θ · ν), from below
+    (Rabin et al., 2011; for diagrams, Carrière, Cuturi and Oudot, 2017).
 
     `fan=True` is for diagrams: it keeps the directions at 45° to 70° from the diagonal, on either side. Those
     nearer to it charge twice for a move along it, and those across it cannot see one.
@@ -66,7 +67,7 @@ class Chains(Family):
     that many overlapping bands of persistence, and adds a chain of births and one of deaths for each.
 
     A row has (`slices` + 2 · `bands`) × `nodes` columns, for each homology dimension if items are diagrams.
-    Where items differ much in size or place, each kind gets nodes of its own, up to 16 times as many in all.
+    Where items differ much in size or location, each kind gets nodes of its own, up to 16 times as many.
     """
 
     slices: int = 16
@@ -77,9 +78,9 @@ class Chains(Family):
     name = "chains"
 
     def __post_init__(self) -> None:
-        check_setting("slices", self.slices)
-        check_setting("nodes", self.nodes, 2)
-        check_setting("bands", self.bands, 0)
+        self._check_count("slices")
+        self._check_count("nodes", least=2)
+        self._check_count("bands", least=0)
         if not isinstance(self.fan, bool):
             raise ValueError(f"fan is {self.fan!r}; it must be True or False")
 
@@ -163,6 +164,6 @@ def _square_root_rule(
 
 
 def _quantiles(values: Array, weights: Array, levels: Array) -> Array:
-    order = values.argsort()
-    masses = weights[order].cumsum()
-    return values[order[masses.searchsorted(levels * masses[-1])]]
+    ascending = values.argsort()
+    masses = weights[ascending].cumsum()
+    return values[ascending[masses.searchsorted(levels * masses[-1])]]

@@ -6,78 +6,151 @@ import numpy as np
 
 from ..base.jit import jit
 from ..measures import Array
+from .geometry import squared_distance
+from .kmeans import BallSample, choose_seeds, nearest_centre, write_centroids
 
 MAX_FITTED = 1 << 16
 """A tree is fitted to a weighted sample of at most this many points."""
 
-_SHRINKAGE = 4
-"""k-means takes no more seeds once squared distances are this many times smaller than with one. So a level
-spans one scale, and a tight cluster is not cut up among others that are far from it."""
+_DRAWS = 8191
+"""How many uniform numbers the seeds of one tree share."""
 
 
-class Rule(NamedTuple):
+class SplitRule(NamedTuple):
     """How to split a node."""
 
     depth: int
     """The most levels below the root."""
     clusters: int
     """The most children of a node."""
-    share: int
+    cluster_size: int
     """A node has a cluster for each this many points, to the nearest whole number."""
-    least: int
+    least_size: int
     """Smaller clusters do not become nodes."""
-    sample: int
+    sample_size: int
     """Clusters are fitted to this many of a node's points."""
     steps: int
-    """Lloyd's steps after k-means++; or 0 for farthest-point clustering."""
+    """Steps of Lloyd's algorithm (1982) after k-means++; or 0 for farthest-point clustering."""
 
 
-class Nodes(NamedTuple):
-    """One tree, level by level. Vectors are int8 `codes` times `scales`, relative to the parent's centre."""
+class WeightedPoints(NamedTuple):
+    """What trees are grown on. Every weight is positive."""
+
+    points: Array
+    weights: Array
+    origin: Array
+    """Their mean, which is the centre of every root."""
+
+
+class ClusterNodes(NamedTuple):
+    """One tree, level by level. Vectors are int8 codes times scales, relative to the parent's centre."""
 
     parent: Array
     codes: Array
-    """(2, nodes, d): the centroid; and the key, the point to which a child's members are nearest."""
     scales: Array
+    """With `codes`, a node's centre: the centroid of its points."""
+    keys: Array
+    key_scales: Array
+    """With `keys`, the point to which a node's members are nearer than to the key of any sibling."""
     variance: Array
     """The mean squared distance of a node's points to its centre."""
     purity: Array
     """The chance that two draws from a node's points are the same point."""
 
 
-def grow_tree(points: Array, weights: Array, luck: Array, origin: Array, rule: Rule, draws: Array) -> Nodes:
-    """Split the root, at `origin`, recursively. `luck` (one a point) and `draws` are uniform in (0, 1].
+def grow_tree(data: WeightedPoints, rule: SplitRule, rng: np.random.Generator) -> ClusterNodes:
+    """Split the root, then its children, and so on.
 
-    Samples are the points of highest weight / luck, which makes their sums unbiased (priority sampling).
+    A node's sample is its points of highest priority, which is weight / uniform draw. Each then has the mass
+    max(weight, highest priority left out), so sums are unbiased (Duffield, Lund and Thorup, 2007).
     """
-    priority = weights / luck
+    priority = data.weights / (1 - rng.random(len(data.points)))
     members = np.argsort(-priority, kind="stable")[:MAX_FITTED]
-    room, axes = 2 * len(members), points.shape[1]
-    nodes = Nodes(
-        np.full(room, -1, np.int32),
-        np.zeros((2, room, axes), np.int8),
-        np.zeros((2, room)),
-        np.zeros(room),
-        np.ones(room),
-    )
-    size = min(len(members), rule.sample)
-    scratch = np.empty((size + 1, axes), np.float32), np.empty((2, rule.clusters, axes), np.float32)
-    labels, spans = np.empty((2, len(members)), np.int64), np.zeros((room, 3), np.int64)
-    count = _grow(points, weights, priority, members, origin, rule, draws, nodes, spans, labels, *scratch)
-    return Nodes(*(array[:, :count].copy() if array.ndim > 1 else array[:count] for array in nodes))
+    most, axes = 2 * len(members), len(data.origin)
+    codes, keys = np.zeros((2, most, axes), np.int8)
+    scales, key_scales, variance, purity = np.zeros((4, most))
+    nodes = ClusterNodes(np.full(most, -1, np.int32), codes, scales, keys, key_scales, variance, purity)
+    count = _split_nodes(data, priority, members, rule, 1 - rng.random(_DRAWS), nodes)
+    return ClusterNodes(*(array[:count].copy() for array in nodes))
 
 
 @jit
-def average_clusters(
-    points: Array,
-    weights: Array,
-    attachments: Array,
-    parent: Array,
-    origin: Array,
-    codes: Array,
-    scales: Array,
-) -> None:
+def _split_nodes(
+    data: WeightedPoints, priority: Array, members: Array, rule: SplitRule, draws: Array, nodes: ClusterNodes
+) -> int:
+    """Fill and count `nodes`. A node has `members[starts[node]:stops[node]]`, by falling priority."""
+    points, weights, origin = data
+    most, axes = nodes.codes.shape
+    starts, stops, levels = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
+    labels, sizes = np.empty(len(members), np.int64), np.empty(rule.clusters, np.int64)
+    centre, masses = np.empty((1, axes)), np.empty(len(members))
+    scaled = np.empty((min(len(members), rule.sample_size) + 1, axes), np.float32)  # one spare point
+    keys = np.empty((rule.clusters, axes), np.float32)
+    centroids = keys if rule.steps else np.empty((rule.clusters, axes), np.float32)
+    starts[0], stops[0], levels[0], count = 0, len(members), 0, 1
+    for node in range(most):
+        if node == count:
+            break
+        own = members[starts[node] : stops[node]]
+        size = min(len(own), rule.sample_size)
+
+        # Weigh the node's sample, and scale it to the unit ball around the node's centre.
+        left_out = priority[own[size]] if size < len(own) else 0.0
+        _decode_centre(nodes, node, origin, centre[0])
+        total = squares = spread = largest = 0.0
+        for i in range(size):
+            masses[i] = max(weights[own[i]], left_out)
+            squared = squared_distance(points, own[i], centre, 0)
+            total, spread, largest = total + masses[i], spread + masses[i] * squared, max(largest, squared)
+            squares += masses[i] * weights[own[i]]
+        nodes.variance[node], nodes.purity[node] = spread / total, squares / total**2
+        k = min(rule.clusters, (size + rule.cluster_size // 2) // rule.cluster_size, most - count)
+        if levels[node] == rule.depth or k < 2 or largest < 1e-300:
+            continue
+        radius = np.sqrt(largest)
+        for i in range(size):
+            _rescale(points, own[i], centre, radius, scaled, i)
+
+        # Cluster the sample.
+        sample = BallSample(size, scaled, masses, labels)
+        k = choose_seeds(sample, k, rule.steps == 0, draws, node * rule.clusters, keys)
+        if k < 2:
+            continue
+        for step in range(rule.steps):
+            for i in range(size if step else 0):  # the seeds have given the first labels
+                labels[i] = nearest_centre(scaled, i, keys, k)
+            write_centroids(sample, k, keys)
+
+        # Label all the node's points. They follow the rounded keys, as they will when they are placed.
+        for j in range(k):
+            _quantise(keys[j], nodes.keys[count])
+            sizes[j] = 0
+        for i in range(len(own)):
+            if i >= size:
+                _rescale(points, own[i], centre, radius, scaled, size)
+            labels[i] = nearest_centre(scaled, min(i, size), keys, k)
+            sizes[labels[i]] += 1
+        if rule.steps == 0:
+            write_centroids(sample, k, centroids)
+
+        # Make a child of each cluster that is large enough.
+        start = starts[node]
+        for j in range(k):
+            if sizes[j] >= rule.least_size:
+                nodes.parent[count], levels[count] = node, levels[node] + 1
+                starts[count], stops[count] = start, start + sizes[j]
+                nodes.scales[count] = radius * _quantise(centroids[j], nodes.codes[count])
+                nodes.key_scales[count] = radius * _quantise(keys[j], nodes.keys[count])
+                count += 1
+            start += sizes[j]
+        _group(own, labels, sizes[:k])
+    return count
+
+
+@jit
+def write_means(data: WeightedPoints, attachments: Array, parent: Array, codes: Array, scales: Array) -> None:
     """Write the `codes` and `scales` of the means below the nodes of one tree, each after its `parent`."""
+    points, weights, origin = data
     centres, masses, offset = np.zeros(codes.shape), np.zeros(len(codes)), np.empty(len(origin), np.float32)
     for point in range(len(points)):
         masses[attachments[point]] += weights[point]
@@ -90,188 +163,46 @@ def average_clusters(
     for axis in range(len(origin)):
         centres[0, axis] = 0
     for node in range(1, len(codes)):  # sums become rounded centres, from the top
-        centre, above, unit = centres[node], centres[parent[node]], 1e-300
+        centre, above, largest = centres[node], centres[parent[node]], 1e-300
         for axis in range(len(origin)):
             centre[axis] = centre[axis] / masses[node] - above[axis] if masses[node] else 0.0
-            unit = max(unit, abs(centre[axis]))
+            largest = max(largest, abs(centre[axis]))
         for axis in range(len(origin)):
-            offset[axis] = centre[axis] / unit
-        scales[node] = unit * _quantise(offset, codes[node])
+            offset[axis] = centre[axis] / largest
+        scales[node] = largest * _quantise(offset, codes[node])
         for axis in range(len(origin)):
             centre[axis] = above[axis] + scales[node] * codes[node, axis]
 
 
-@jit
-def _grow(
-    points: Array, weights: Array, priority: Array, members: Array, origin: Array, rule: Rule, draws: Array,
-    nodes: Nodes, spans: Array, labels: Array, local: Array, centres: Array,
-) -> int:  # fmt: skip
-    """Fill and count `nodes`. A row of `spans` is a node's start and stop in `members`, and its level."""
-    centre, mass, gaps = np.empty(len(origin)), np.empty(len(local)), np.empty(len(local))
-    totals, sizes = np.empty(rule.clusters), np.empty(rule.clusters, np.int64)
-    keys, centroids = centres[0], centres[0 if rule.steps else 1]
-    spans[0, 1], node, count = len(members), -1, 1
-    while node + 1 < count:
-        node += 1
-        start, stop, level = spans[node, 0], spans[node, 1], spans[node, 2]
-        size = min(stop - start, rule.sample)
-        floor = priority[members[start + size]] if start + size < stop else 0.0
-        _locate(nodes, node, origin, centre)
-        total = squares = spread = largest = 0.0
-        for i in range(size):
-            mass[i] = max(weights[members[start + i]], floor)
-            gap = _squared_gap(points, members[start + i], centre)
-            total, spread, largest = total + mass[i], spread + mass[i] * gap, max(largest, gap)
-            squares += mass[i] * weights[members[start + i]]
-        nodes.variance[node], nodes.purity[node] = spread / total, squares / total**2
-        k = min(rule.clusters, (size + rule.share // 2) // rule.share, len(spans) - count)
-        if level == rule.depth or k < 2 or largest < 1e-300:
-            continue
-        unit = np.sqrt(largest)
-        for i in range(size):
-            _localise(points, members[start + i], centre, unit, local, i)
-        k = _seed(local, size, mass, k, rule.steps == 0, draws, node, keys, labels[0], gaps)
-        if k < 2:
-            continue
-        for step in range(rule.steps):
-            for i in range(size if step else 0):
-                labels[0, i] = _nearest(local, i, keys, k)
-            _average(local, size, mass, labels[0], k, keys, totals)
-        for j in range(k):  # members follow the rounded keys, as they will when they are placed
-            _quantise(keys[j], nodes.codes[1, count])
-            sizes[j] = 0
-        for i in range(stop - start):
-            if i >= size:
-                _localise(points, members[start + i], centre, unit, local, size)
-            labels[0, i] = _nearest(local, min(i, size), keys, k)
-            sizes[labels[0, i]] += 1
-        if rule.steps == 0:
-            _average(local, size, mass, labels[0], k, centroids, totals)
-        at = start
-        for j in range(k):
-            if sizes[j] >= rule.least:
-                nodes.parent[count] = node
-                spans[count, 0], spans[count, 1], spans[count, 2] = at, at + sizes[j], level + 1
-                nodes.scales[0, count] = unit * _quantise(centroids[j], nodes.codes[0, count])
-                nodes.scales[1, count] = unit * _quantise(keys[j], nodes.codes[1, count])
-                count += 1
-            sizes[j], at = at, at + sizes[j]
-        for i in range(stop - start):
-            labels[1, i] = members[start + i]
-        for i in range(stop - start):
-            members[sizes[labels[0, i]]] = labels[1, i]
-            sizes[labels[0, i]] += 1
-    return count
-
-
 @jit(inline=True)
-def _locate(nodes: Nodes, node: int, origin: Array, centre: Array) -> None:
+def _decode_centre(nodes: ClusterNodes, node: int, origin: Array, centre: Array) -> None:
     for axis in range(len(origin)):
         centre[axis] = origin[axis]
     while node > 0:
-        code, scale = nodes.codes[0, node], nodes.scales[0, node]
+        code, scale = nodes.codes[node], nodes.scales[node]
         for axis in range(len(origin)):
             centre[axis] += scale * code[axis]
         node = nodes.parent[node]
 
 
-@jit(reassociate=True)
-def _squared_gap(points: Array, point: int, centre: Array) -> float:
-    total = 0.0
-    for axis in range(len(centre)):
-        total += (points[np.uint64(point), axis] - centre[axis]) ** 2
-    return total
-
-
 @jit(inline=True)
-def _localise(points: Array, point: int, centre: Array, unit: float, local: Array, row: int) -> None:
-    for axis in range(len(centre)):
-        local[np.uint64(row), axis] = (points[np.uint64(point), axis] - centre[axis]) * (1 / unit)
-
-
-@jit(reassociate=True)
-def _squared(local: Array, i: int, centres: Array, j: int) -> np.float32:
-    total = np.float32(0)
-    for axis in range(local.shape[1]):
-        gap = local[np.uint64(i), axis] - centres[np.uint64(j), axis]
-        total += gap * gap
-    return total
-
-
-@jit(reassociate=True)
-def _nearest(local: Array, i: int, centres: Array, k: int) -> int:
-    """The first of the `k` centres nearest to a point. Four sums at a time keep the processor busy."""
-    best, found, point = np.float32(np.inf), 0, np.uint64(i)
-    for j in range(0, k, 4):
-        a = b = c = d = np.float32(0)
-        ja, jb, jc, jd = (
-            np.uint64(j),
-            np.uint64(min(j + 1, k - 1)),
-            np.uint64(min(j + 2, k - 1)),
-            np.uint64(min(j + 3, k - 1)),
-        )
-        for axis in range(local.shape[1]):
-            x = local[point, axis]
-            a += (x - centres[ja, axis]) ** 2
-            b += (x - centres[jb, axis]) ** 2
-            c += (x - centres[jc, axis]) ** 2
-            d += (x - centres[jd, axis]) ** 2
-        for lane, gap in enumerate((a, b, c, d)):
-            if gap < best:
-                best, found = gap, j + lane
-    return found
+def _rescale(points: Array, point: int, centre: Array, radius: float, scaled: Array, i: int) -> None:
+    """scaled[i] = (points[point] − centre) / radius."""
+    for axis in range(points.shape[1]):
+        scaled[np.uint64(i), axis] = (points[np.uint64(point), axis] - centre[0, axis]) * (1 / radius)
 
 
 @jit
-def _seed(
-    local: Array, size: int, mass: Array, k: int, farthest: bool, draws: Array, node: int,
-    seeds: Array, labels: Array, gaps: Array,
-) -> int:  # fmt: skip
-    """Choose up to `k` distinct `seeds`, count them, and label each point with the nearest.
-
-    After a random one, each is the `farthest` from those before, or is drawn by mass · squared distance.
-    """
-    enough = 0.0
-    for i in range(size):
-        gaps[i] = 4.0
-    for j in range(k):
-        total, chosen = 0.0, 0
-        for i in range(size):
-            total += mass[i] * gaps[i]
-            chosen = i if gaps[i] > gaps[chosen] else chosen
-        if total <= enough:
-            return j
-        if j == 1 and not farthest:
-            enough = total / _SHRINKAGE
-        total *= draws[(node * len(seeds) + j) % len(draws)]
-        for i in range(0 if farthest and j else size):
-            total -= mass[i] * gaps[i]
-            if total <= 0:
-                chosen = i
-                break
-        for axis in range(local.shape[1]):
-            seeds[j, axis] = local[chosen, axis]
-        for i in range(size):
-            gap = _squared(local, i, seeds, j)
-            if j == 0 or gap < gaps[i]:
-                gaps[i], labels[i] = gap, j
-    return k
-
-
-@jit
-def _average(
-    local: Array, size: int, mass: Array, labels: Array, k: int, centres: Array, totals: Array
-) -> None:
-    for j in range(k):
-        totals[j] = 0
-        for axis in range(local.shape[1]):
-            centres[j, axis] = 0
-    for i in range(size):
-        totals[labels[i]] += mass[i]
-    for i in range(size):
-        label, share = np.uint64(labels[i]), np.float32(mass[i] / totals[labels[i]])
-        for axis in range(local.shape[1]):
-            centres[label, axis] += share * local[i, axis]
+def _group(members: Array, labels: Array, sizes: Array) -> None:
+    """Put `members` with one label side by side, in the sequence that they had. `sizes` counts each label."""
+    free, before, start = np.empty(len(sizes), np.int64), np.empty(len(members), np.int64), 0
+    for label in range(len(sizes)):
+        free[label], start = start, start + sizes[label]
+    for i in range(len(members)):
+        before[i] = members[i]
+    for i in range(len(members)):
+        members[free[labels[i]]] = before[i]
+        free[labels[i]] += 1
 
 
 @jit

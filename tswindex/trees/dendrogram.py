@@ -7,8 +7,8 @@ they are. So the length of the path between two leaves is u.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.jit import jit
 from ..measures import Array
+from .kruskal import kruskal
 from .tree import Tree, top_down
 
 _TOLERANCE = 1e-9
@@ -27,8 +27,8 @@ def tree_from_linkage(linkage: ArrayLike) -> Tree:
         return Tree([-1], [0])
     is_valid_linkage(merges, throw=True, name="linkage")
     size = len(merges) + 1
-    for row in np.flatnonzero(~(np.isfinite(merges[:, 2]) & (merges[:, 2] >= 0)))[:1]:
-        raise ValueError(f"linkage[{row}] merges at {merges[row, 2]}; heights must be finite and >= 0")
+    for merge in np.flatnonzero(~(np.isfinite(merges[:, 2]) & (merges[:, 2] >= 0)))[:1]:
+        raise ValueError(f"linkage[{merge}] merges at {merges[merge, 2]}; heights must be finite and >= 0")
     if not np.array_equal(np.sort(merges[:, :2], axis=None), np.arange(2 * size - 2)):
         raise ValueError(f"linkage must merge each of the clusters 0 to {2 * size - 3} once")
     pairs = merges[:, :2].astype(np.int64)
@@ -36,7 +36,7 @@ def tree_from_linkage(linkage: ArrayLike) -> Tree:
     for (left, right), height in zip(pairs.tolist(), merges[:, 2].tolist(), strict=True):
         members.append(members[left])
         heights.append(max(height, heights[left], heights[right]))
-    return tree_from_line(*line_up(size, np.array(members)[pairs], np.array(heights[size:])))
+    return kruskal(size, np.array(members)[pairs], np.array(heights[size:])).tree()
 
 
 def tree_from_ultrametric(ultrametric: ArrayLike) -> Tree:
@@ -60,7 +60,7 @@ def tree_from_ultrametric(ultrametric: ArrayLike) -> Tree:
 
 
 def linkage_from_tree(tree: Tree) -> Array:
-    """The linkage matrix of one tree whose leaves, taken in node order, are all equally far from the root."""
+    """The linkage matrix of one tree whose leaves, taken by number, are all equally far from the root."""
     if (roots := np.count_nonzero(tree.parent < 0)) != 1:
         raise ValueError(f"the tree has {roots} roots; a dendrogram has one")
     leaves, heights = leaves_of(tree).tolist(), _heights(tree)
@@ -84,7 +84,7 @@ def ultrametric_from_tree(tree: Tree) -> Array:
 
 
 def leaves_of(tree: Tree) -> Array:
-    """The nodes without children, in order."""
+    """The nodes without children, ascending."""
     return np.flatnonzero(np.bincount(tree.parent + 1, minlength=len(tree) + 1)[1:] == 0)
 
 
@@ -108,68 +108,3 @@ def _heights(tree: Tree) -> Array:
             f"{heights[parent[node]]} below it; in a dendrogram they are level"
         )
     return heights
-
-
-def line_up(size: int, pairs: Array, lengths: Array) -> tuple[Array, Array]:
-    """Single linkage on a graph of `size` points, with edges between (m, 2) `pairs`, as `order` and `gaps`.
-
-    `gaps[p]` lies between the points `order[p]` and `order[p + 1]`, and u between two points is the
-    largest gap between them. It is infinite between components, and after the last point.
-    """
-    return _kruskal(size, pairs, lengths, lengths.argsort(kind="stable"))
-
-
-def tree_from_line(order: Array, gaps: Array) -> Tree:
-    """The tree of what `line_up` gives for a connected graph."""
-    parent, heights = _nest(order, gaps)
-    return Tree(parent, (heights[parent] - heights) / 2)
-
-
-@jit(inline=True)
-def leader(leaders: Array, point: int) -> int:
-    """The point that stands for the set of `point`, in a union-find forest."""
-    while leaders[point] != point:
-        leaders[point] = leaders[leaders[point]]
-        point = leaders[point]
-    return point
-
-
-@jit
-def _kruskal(size: int, pairs: Array, lengths: Array, ascending: Array) -> tuple[Array, Array]:
-    """Each cluster is a linked list that starts at its leader; a merge joins two lists end to end."""
-    leaders, last, following = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
-    after, gaps, order = np.empty(size), np.empty(size), np.empty(size, np.int64)
-    for point in range(size):
-        leaders[point], last[point], following[point], after[point] = point, point, -1, np.inf
-    for edge in ascending:
-        a, b = leader(leaders, pairs[edge, 0]), leader(leaders, pairs[edge, 1])
-        if a != b:
-            a, b = min(a, b), max(a, b)
-            following[last[a]], after[last[a]] = b, lengths[edge]
-            leaders[b], last[a] = a, last[b]
-    place = 0
-    for first in range(size):
-        point = first if leaders[first] == first else -1
-        while point >= 0:
-            order[place], gaps[place] = point, after[point]
-            point, place = following[point], place + 1
-    return order, gaps
-
-
-@jit
-def _nest(order: Array, gaps: Array) -> tuple[Array, Array]:
-    """The parent and u of each node. The stack holds the nodes that may yet get children, highest first."""
-    size = len(order)
-    parent, heights, stack = np.empty(2 * size, np.int64), np.zeros(2 * size), np.empty(size, np.int64)
-    nodes, depth = size, 0
-    for place in range(size):
-        node = order[place]
-        while depth and heights[stack[depth - 1]] < gaps[place]:
-            depth -= 1
-            parent[node] = stack[depth]
-            node = stack[depth]
-        if place < size - 1 and (depth == 0 or heights[stack[depth - 1]] > gaps[place]):
-            stack[depth], heights[nodes] = nodes, gaps[place]
-            nodes, depth = nodes + 1, depth + 1
-        parent[node] = stack[depth - 1] if depth else -1
-    return parent[:nodes], heights[:nodes]

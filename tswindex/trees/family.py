@@ -7,17 +7,18 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from ..base.checks import whole_number
 from ..measures import Array
 from .tree import Tree
 
 
 class Placement(NamedTuple):
-    """Where N points sit in n trees."""
+    """Where N points are attached to n trees."""
 
     attachments: Array
     """(N, n) int32: the node of each tree that a point hangs from."""
     leaves: Array
-    """(N,) float64: the mean over the trees of the length of a point's own edge; 0 if it sits on its node."""
+    """(N,) float64: the mean over the trees of the length of a point's own edge; 0 if it is its node."""
 
     def fits(self, forest: "Forest", size: int) -> bool:
         """Whether these arrays, which may come from a file, place `size` points in `forest`."""
@@ -30,7 +31,7 @@ class Placement(NamedTuple):
 
 
 class Forest(ABC):
-    """Grown trees, with a rule that finds any point its place in them."""
+    """Grown trees, with a rule that attaches any point to them."""
 
     tree: Tree
     """All the trees in one pair of arrays, with their true edge lengths."""
@@ -65,10 +66,9 @@ class Family(ABC):
 
     name: ClassVar[str]
 
-    def __post_init__(self) -> None:
-        for setting, value in vars(self).items():
-            if value is not None:
-                check_setting(setting, value)
+    def _check_count(self, setting: str, least: int = 1, most: int = 4096) -> None:
+        """For `__post_init__`: a field must be a whole number, and becomes a plain int."""
+        vars(self)[setting] = whole_number(setting, getattr(self, setting), least, most)
 
 
 @dataclass(frozen=True)
@@ -80,22 +80,6 @@ class ForestFamily(Family):
     @abstractmethod
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
         """Grow trees on (N, d) `points`, N >= 1, with `weights` >= 0, and place all of those points."""
-
-
-def check_setting(setting: str, value: object, least: int = 1) -> None:
-    if type(value) is not int or not least <= value <= 4096:
-        raise ValueError(f"{setting} is {value!r}; it must be a whole number from {least} to 4096")
-
-
-def check_axes(points: Array, axes: int) -> None:
-    if points.ndim != 2 or points.shape[1] != axes:
-        raise ValueError(f"the points have shape {points.shape}; the trees were grown in {axes} dimensions")
-
-
-def checked_points(points: Array, axes: int) -> Array:
-    """`points` as kernels take them, if they have the dimension that the trees were grown in."""
-    check_axes(points, axes)
-    return np.ascontiguousarray(points, np.float64)
 
 
 def rounded_up(values: Any, bits: int = 5) -> Any:

@@ -17,7 +17,7 @@ from .tree import Tree
 
 
 class GivenForest(Forest):
-    """One tree, with no place for further points."""
+    """One tree, to which no further point can be attached."""
 
     count = 1
 
@@ -45,7 +45,7 @@ class GivenForest(Forest):
 class GivenTree(ForestFamily):
     """Node i hangs from `parent[i]` by an edge of `length[i]`; the one root has parent −1, and no edge.
 
-    Point i of the support sits on `nodes[i]`, by default on the i-th leaf, and may be called `names[i]`.
+    Point i of the support is at `nodes[i]`, by default on the i-th leaf, and may be called `names[i]`.
 
     >>> GivenTree.from_newick("((A:1,B:2):3,C:4);").names
     ['A', 'B', 'C']
@@ -69,19 +69,20 @@ class GivenTree(ForestFamily):
         tree = Tree(parent, length)
         if (roots := np.count_nonzero(tree.parent < 0)) != 1:
             raise ValueError(f"parent has {roots} entries of -1; a tree has one root")
-        seats = leaves_of(tree) if nodes is None else np.asarray(nodes)
-        if seats.ndim != 1 or seats.dtype.kind not in "iu":
+        attachments = leaves_of(tree) if nodes is None else np.asarray(nodes)
+        if attachments.ndim != 1 or attachments.dtype.kind not in "iu":
+            found = f"{attachments.dtype} of shape {attachments.shape}"
+            raise ValueError(f"nodes is {found}; it must be a list of whole numbers")
+        for point in np.flatnonzero((attachments < 0) | (attachments >= len(tree)))[:1]:
             raise ValueError(
-                f"nodes is {seats.dtype} of shape {seats.shape}; it must be a list of whole numbers"
+                f"nodes[{point}] is {attachments[point]}; the tree has nodes 0 to {len(tree) - 1}"
             )
-        for point in np.flatnonzero((seats < 0) | (seats >= len(tree)))[:1]:
-            raise ValueError(f"nodes[{point}] is {seats[point]}; the tree has nodes 0 to {len(tree) - 1}")
-        if names is not None and len(names) != len(seats):
-            raise ValueError(f"there are {len(names)} names for {len(seats)} points")
+        if names is not None and len(names) != len(attachments):
+            raise ValueError(f"there are {len(names)} names for {len(attachments)} points")
         vars(self).update(
             parent=tree.parent,
             length=tree.length,
-            nodes=seats.astype(np.int32),
+            nodes=attachments.astype(np.int32),
             names=None if names is None else [str(name) for name in names],
         )
 
@@ -114,8 +115,8 @@ class GivenTree(ForestFamily):
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
         if len(points) != len(self.nodes):
             raise ValueError(
-                f"the given tree seats {len(self.nodes)} points, not {len(points)}; it needs a fixed support "
-                "with a point for each of its `nodes`, as Histograms and Phylogeny have"
+                f"the given tree has nodes for {len(self.nodes)} points, not {len(points)}; "
+                "it needs a fixed support with a point for each, as Histograms and Phylogeny have"
             )
         return GivenForest(vars(self)), Placement(self.nodes[:, None].copy(), np.zeros(len(points)))
 
@@ -132,7 +133,7 @@ class GivenTree(ForestFamily):
 
 
 _QUOTED_OR_FILLER = re.compile(r"'((?:[^']|'')*)'|\[[^\]]*\]?|(?<!\s)\s+(?=[(),:;\[])|(?<=[(),:;\]])\s+")
-"""No alternative fails at each position of a long run, which would take quadratic time."""
+"""No alternative fails at each position of a long text, which would take quadratic time."""
 
 
 def _parse(text: str) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..measures import Array
-from .clustering import Nodes, Rule
+from .clustering import ClusterNodes, SplitRule
 from .family import Forest, ForestFamily, Placement
 from .routing import ClusterForest, grow_forest
 
@@ -25,9 +25,12 @@ _REACH = 0.75
 class HeightTrees(ForestFamily):
     """`slices` trees of k-means splits. The default for words, and for any points in many dimensions.
 
-    A node's height h(v) is half the root mean square distance between two of its points, and its edge is
-    h(parent) − h(v). A point's own edge is h(v), so the path between two points is the typical distance in
-    the smallest cluster that holds both. A point far outside the root has its distance to it as its edge.
+    The construction is this package's own. Over pairs of distinct points x, y of a node v, drawn by weight,
+
+        h(v) = ½ √(mean ‖x − y‖²),        edge(v) = h(parent) − h(v) ≥ 0.
+
+    A point's own edge is h(v), so the path between two points is the typical distance in the smallest cluster
+    that holds both. A point far outside the root has its distance to it as its edge.
     """
 
     slices: int = 4
@@ -35,20 +38,23 @@ class HeightTrees(ForestFamily):
     name = "height"
     forest = ClusterForest
 
+    def __post_init__(self) -> None:
+        self._check_count("slices")
+
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
-        rule = Rule(
-            _DEPTH, clusters=32, share=2 if len(points) <= _FEW_POINTS else 6, least=2, sample=1024, steps=5
-        )
+        size = 2 if len(points) <= _FEW_POINTS else 6
+        rule = SplitRule(_DEPTH, clusters=32, cluster_size=size, least_size=2, sample_size=1024, steps=5)
         return grow_forest(points, weights, rng, self.slices, rule, _heights)
 
 
-def _heights(nodes: Nodes) -> dict[str, Array]:
-    mixture = np.maximum(1 - nodes.purity, 1e-9)
-    own, parent = np.sqrt(nodes.variance / mixture / 2), np.maximum(nodes.parent, 0)
+def _heights(nodes: ClusterNodes) -> dict[str, Array]:
+    """Mean ‖x − y‖² is 2 · variance over all pairs, of which a share of 1 − purity are distinct."""
+    distinct = np.maximum(1 - nodes.purity, 1e-9)
+    own, parent = np.sqrt(nodes.variance / distinct / 2), np.maximum(nodes.parent, 0)
     height = own
     for _ in range(_DEPTH):
         above = height[parent]
-        height = np.where((above - own) * mixture > _LEAST_DROP * above, own, above)
+        height = np.where((above - own) * distinct > _LEAST_DROP * above, own, above)
     length = height[parent] - height
     reach = (2 * (height + _REACH * length)) ** 2 - nodes.variance
     return {

@@ -8,9 +8,9 @@ import numpy as np
 from ..base.lazy import lazy
 from ..measures import Array
 from .boruvka import link_by_boxes
-from .dendrogram import tree_from_line
-from .family import Forest, ForestFamily, Placement, checked_points
-from .products import Sieve, link_by_products
+from .family import Forest, ForestFamily, Placement
+from .geometry import checked_points
+from .products import ProductBounds, link_by_products
 from .tree import Tree
 
 FEW_AXES = 8
@@ -42,7 +42,7 @@ class LinkageForest(Forest):
     @lazy
     def _nearest(self) -> Callable[[Array], Array]:
         if self.points.shape[1] > FEW_AXES:
-            return Sieve(self.points).nearest
+            return ProductBounds(self.points).nearest
         from scipy.spatial import KDTree
 
         boxes = KDTree(self.points)
@@ -74,8 +74,9 @@ class SingleLinkage(ForestFamily):
 
         u(x, y) = min over chains x = x₀, x₁, …, x_k = y of max_i d(x_i, x_{i+1}).
 
-    Clusters at equal distance merge at once, and neither the seed nor the order of the points matters. On the
-    points that it was grown on, u ≤ d, so TW ≤ W₁; and it is stable: max |u − u′| ≤ max |d − d′|.
+    Clusters at equal distance merge at once, so neither the seed nor the sequence of the points matters. On
+    the points that it was grown on, u ≤ d, so TW ≤ W₁; and it is stable: max |u − u′| ≤ max |d − d′|
+    (Carlsson and Mémoli, 2010).
 
     Memory is linear in the points. The limit is 1,000,000 of them in up to 8 dimensions, and 100,000 in more.
     """
@@ -95,8 +96,8 @@ class SingleLinkage(ForestFamily):
             )
         _check_size(points)
         distinct, attachments = np.unique(np.asarray(points, np.float64), axis=0, return_inverse=True)
-        order, squared_gaps = link(np.ascontiguousarray(distinct))
-        tree = tree_from_line(order, np.sqrt(squared_gaps))
+        squared = link(np.ascontiguousarray(distinct))
+        tree = squared._replace(gaps=np.sqrt(squared.gaps)).tree()
         forest = LinkageForest({"parent": tree.parent, "length": tree.length, "points": distinct})
         return forest, Placement(attachments.astype(np.int32).reshape(size, 1), np.zeros(size))
 

@@ -2,22 +2,33 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..base.jit import jit
 from ..measures import Array
-from .family import Forest, ForestFamily, Placement, checked_points, rounded_up
+from .family import Forest, ForestFamily, Placement, rounded_up
+from .geometry import checked_points, sampled_median
 from .tree import Tree
 
 MAX_DEPTH = 48
 """Finer cells than this would be below the precision of a coordinate."""
 
 _FEW_AXES = 4
-"""Up to this dimension, a cell that is split keeps its empty halves too, as leaves."""
+"""Up to this dimension, a cell that is split keeps its empty halves too: they are quick to number."""
 
 _GAP = 8
 """Far outliers are this many times farther from the middle than the rest."""
+
+
+class _Cubes(NamedTuple):
+    """The root cell of each tree, and how it is halved."""
+
+    corners: Array
+    side: float
+    depth: int
+    salts: Array
 
 
 class PartitionForest(Forest):
@@ -29,30 +40,25 @@ class PartitionForest(Forest):
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self.tree = Tree(arrays["parent"], arrays["length"])
-        self.corners = np.array(arrays["corners"], np.float64, order="C")
-        self.codes, self.salts = np.array(arrays["codes"], np.int64), np.array(arrays["salts"], np.int64)
-        self.side, self.depth = float(arrays["side"].item()), int(arrays["depth"].item())
+        corners, salts = (
+            np.array(arrays["corners"], np.float64, order="C"),
+            np.array(arrays["salts"], np.int64),
+        )
+        side, depth = float(arrays["side"].item()), int(arrays["depth"].item())
+        self.cubes, self.codes = _Cubes(corners, side, depth, salts), np.array(arrays["codes"], np.int64)
         self.count = int(np.count_nonzero(self.tree.parent < 0))
         if (
             (np.diff(self.tree.parent) < 0).any()
             or self.codes.shape != self.tree.parent.shape
-            or self.corners.shape != (self.count, self.salts.size)
-            or not np.isfinite(self.corners).all()
-            or not (self.salts.ndim == 1 and 1 <= self.depth <= MAX_DEPTH and 0 < self.side < np.inf)
+            or corners.shape != (self.count, salts.size)
+            or not np.isfinite(corners).all()
+            or not (salts.ndim == 1 and 1 <= depth <= MAX_DEPTH and 0 < side < np.inf)
         ):
             raise ValueError("the arrays of the partition trees do not fit together")
         self._children = self.tree.parent.searchsorted(np.arange(len(self.tree) + 1))
 
     def arrays(self) -> dict[str, Array]:
-        return {
-            "parent": self.tree.parent,
-            "length": self.tree.length,
-            "corners": self.corners,
-            "codes": self.codes,
-            "salts": self.salts,
-            "side": np.array([self.side]),
-            "depth": np.array([self.depth]),
-        }
+        return _arrays(self.cubes, self.tree.parent, self.tree.length, self.codes)
 
     def place(self, points: Array) -> Placement:
         """Hang each point from its deepest stored cell.
@@ -60,26 +66,29 @@ class PartitionForest(Forest):
         Its leaf is the rest of a path that halves for ever, which is half the diagonal of that cell, plus its
         distance to the cube.
         """
-        points = checked_points(points, len(self.salts))
-        return Placement(
-            *_descend(points, self.corners, self.side, self.depth, self.salts, self._children, self.codes)
-        )
+        points = checked_points(points, len(self.cubes.salts))
+        return Placement(*_descend(points, self.cubes, self._children, self.codes))
 
     def restricted(
         self, nodes: Array, points: Array, weights: Array, placement: Placement
     ) -> tuple[Forest, Array]:
         tree, numbers = self.tree.induced(nodes)
-        cells = {"parent": tree.parent, "length": tree.length, "codes": self.codes[nodes]}
-        return PartitionForest(self.arrays() | cells), numbers
+        return PartitionForest(_arrays(self.cubes, tree.parent, tree.length, self.codes[nodes])), numbers
+
+
+def _arrays(cubes: _Cubes, parent: Array, length: Array, codes: Array) -> dict[str, Array]:
+    cells = {"parent": parent, "length": length, "codes": codes}
+    return cells | {name: np.atleast_1d(value) for name, value in cubes._asdict().items()}
 
 
 @dataclass(frozen=True)
 class PartitionTrees(ForestFamily):
     """`slices` randomly shifted cubes of side β, twice the extent of the data, each halved `depth` times.
 
-    Edges join the centres of cells, and every point descends to the full depth H, so in d dimensions
+    This is Algorithm 1 of Le et al. (2019), except that every point descends to the full depth H. Edges join
+    the centres of cells, so in d dimensions
 
-        W₁ ≤ TW + β √d / 2^H.
+        edge at level l = β √d / 2^(l + 1),        W₁ ≤ TW + β √d / 2^H.
 
     Only occupied cells are split. Far outliers, up to one point in a hundred, do not count toward the extent:
     they hang from the nearest cell by their distance to the cube, which keeps the bound.
@@ -92,9 +101,8 @@ class PartitionTrees(ForestFamily):
     forest = PartitionForest
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.depth > MAX_DEPTH:
-            raise ValueError(f"depth is {self.depth}; partition trees have at most {MAX_DEPTH} levels")
+        self._check_count("slices")
+        self._check_count("depth", most=MAX_DEPTH)
 
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
         points = np.ascontiguousarray(points, np.float64)
@@ -103,12 +111,13 @@ class PartitionTrees(ForestFamily):
         corners, side = low - extent * rng.random((self.slices, axes)), 2 * extent
         salts = rng.integers(-(2**63), 2**63, (axes,))
         salts[:63] = 1 << np.arange(min(axes, 63))
+        cubes = _Cubes(corners, side, self.depth, salts)
 
         roots = np.full(self.slices, -1)
         parents, codes, lengths = [roots], [np.zeros_like(roots)], [np.zeros(self.slices)]
         attachments, size = np.tile(np.arange(self.slices), len(points)), self.slices
         for level in range(1, self.depth + 1):
-            halves = _halves(points, corners, side, level, salts)
+            halves = _halves(points, cubes, level)
             if axes <= _FEW_AXES:
                 parent, code, child = _all_children(attachments, halves, 2**axes)
             else:
@@ -117,21 +126,13 @@ class PartitionTrees(ForestFamily):
             parents.append(parent)
             codes.append(code)
             lengths.append(np.full(len(parent), np.sqrt(axes) * side / 2 ** (level + 1)))
-
-        cells = {"parent": parents, "length": lengths, "codes": codes}
-        cubes: dict[str, Array] = {
-            "corners": corners,
-            "salts": salts,
-            "side": np.array(side),
-            "depth": np.array(self.depth),
-        }
-        forest = PartitionForest({key: np.concatenate(parts) for key, parts in cells.items()} | cubes)
+        forest = PartitionForest(_arrays(cubes, *map(np.concatenate, (parents, lengths, codes))))
         return forest, forest.place(points)
 
 
 def _bounding_cube(points: Array) -> tuple[Array, float]:
     """The low corner and the side of a cube around all but the far outliers."""
-    radii = np.abs(points - np.median(points[:: len(points) // 2000 + 1], axis=0)).max(axis=1)
+    radii = np.abs(points - sampled_median(points)).max(axis=1)
     farthest = np.sort(radii)[-(len(points) // 100 + 2) :]
     for before in np.flatnonzero((farthest[1:] > _GAP * farthest[:-1]) & (farthest[:-1] > 0))[:1]:
         points = points[radii <= farthest[before]]
@@ -159,12 +160,12 @@ def _occupied_children(attachments: Array, halves: Array) -> tuple[Array, Array,
 
 
 @jit(inline=True)
-def _locate(points: Array, point: int, corners: Array, tree: int, side: float, cell: Array) -> float:
+def _locate(points: Array, point: int, cubes: _Cubes, tree: int, cell: Array) -> float:
     """Write the nearest cell of depth `MAX_DEPTH` to `cell`, and return the distance to the cube."""
-    outside, scale = 0.0, 2.0**MAX_DEPTH / side
+    outside, scale = 0.0, 2.0**MAX_DEPTH / cubes.side
     for axis in range(len(cell)):
-        offset = points[point, axis] - corners[tree, axis]
-        inside = min(max(offset, 0.0), side)
+        offset = points[point, axis] - cubes.corners[tree, axis]
+        inside = min(max(offset, 0.0), cubes.side)
         cell[axis] = min(int(inside * scale), 2**MAX_DEPTH - 1)
         if inside != offset:
             outside = np.hypot(outside, offset - inside)
@@ -180,14 +181,14 @@ def _code(cell: Array, level: int, salts: Array) -> int:
 
 
 @jit
-def _halves(points: Array, corners: Array, side: float, level: int, salts: Array) -> Array:
+def _halves(points: Array, cubes: _Cubes, level: int) -> Array:
     """The code at `level` for each point and tree, flat."""
-    count, cell = len(corners), np.empty(len(salts), np.int64)
+    count, cell = len(cubes.corners), np.empty(len(cubes.salts), np.int64)
     codes = np.empty(len(points) * count, np.int64)
     for point in range(len(points)):
         for tree in range(count):
-            _locate(points, point, corners, tree, side, cell)
-            codes[point * count + tree] = _code(cell, level, salts)
+            _locate(points, point, cubes, tree, cell)
+            codes[point * count + tree] = _code(cell, level, cubes.salts)
     return codes
 
 
@@ -205,17 +206,15 @@ def _find(codes: Array, start: int, stop: int, code: int) -> int:
 
 
 @jit
-def _descend(
-    points: Array, corners: Array, side: float, depth: int, salts: Array, children: Array, codes: Array
-) -> tuple[Array, Array]:
-    count, cell = len(corners), np.empty(len(salts), np.int64)
+def _descend(points: Array, cubes: _Cubes, children: Array, codes: Array) -> tuple[Array, Array]:
+    count, cell = len(cubes.corners), np.empty(len(cubes.salts), np.int64)
     attachments, leaves = np.empty((len(points), count), np.int32), np.zeros(len(points))
     for point in range(len(points)):
         for tree in range(count):
-            outside = _locate(points, point, corners, tree, side, cell)
-            node, rest = tree, np.sqrt(len(cell)) * side / 2
-            for level in range(1, depth + 1):
-                child = _find(codes, children[node], children[node + 1], _code(cell, level, salts))
+            outside = _locate(points, point, cubes, tree, cell)
+            node, rest = tree, np.sqrt(len(cell)) * cubes.side / 2
+            for level in range(1, cubes.depth + 1):
+                child = _find(codes, children[node], children[node + 1], _code(cell, level, cubes.salts))
                 if child < 0:
                     break
                 node, rest = child, rest / 2

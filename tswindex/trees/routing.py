@@ -1,6 +1,7 @@
 """Forests of nested clusters, down which a point goes to the nearest child at each node."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,18 +10,31 @@ from ..base.lazy import lazy
 from ..base.threads import parallel_map
 from ..errors import StorageError
 from ..measures import Array
-from .clustering import Nodes, Rule, average_clusters, grow_tree
-from .family import Forest, Placement, check_axes
+from .clustering import ClusterNodes, SplitRule, WeightedPoints, grow_tree, write_means
+from .family import Forest, Placement
+from .geometry import check_axes
 from .tree import Tree
-
-Routes = tuple[Array, Array, Array, Array, Array, Array]
-"""The roots; where each node's children start in the list that follows; codes; keys; and a table."""
-
-_SCALE, _KEY_SCALE, _REACH, _HEIGHT, _SLACK, _KEY_SQUARED = range(6)
-"""The columns of that table, which has a row for each node."""
 
 _BLOCK = 4096
 """The points that one thread places at a time."""
+
+
+class _Routes(NamedTuple):
+    """The arrays that `ClusterForest` describes, checked, and what follows from them."""
+
+    origin: Array
+    lenient: bool
+    children: Array
+    """The roots, and then `children[starts[node]:starts[node + 1]]` for each node."""
+    starts: Array
+    codes: Array
+    keys: Array
+    scales: Array
+    key_scales: Array
+    reach: Array
+    height: Array
+    slack: Array
+    squared_key_norms: Array
 
 
 class ClusterForest(Forest):
@@ -37,44 +51,43 @@ class ClusterForest(Forest):
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self._arrays = arrays
         self.tree = Tree(arrays["parent"], arrays["length"])
-        self._roots = np.flatnonzero(self.tree.parent < 0)
-        self.count = len(self._roots)
+        self.count = int(np.count_nonzero(self.tree.parent < 0))
 
     def arrays(self) -> dict[str, Array]:
         return dict(self._arrays)
 
     @lazy
-    def _routes(self) -> tuple[Array, Routes]:
-        """The origin, and the arrays for `_descend`. They are only read when a point needs a place."""
+    def _routes(self) -> _Routes:
+        """The arrays are only read when a point is to be placed."""
         arrays, parent = self._arrays, self.tree.parent
-        origin, codes = arrays["origin"], arrays["codes"]
-        keys, key_scales = arrays.get("keys", codes), arrays.get("key_scales", arrays["scales"])
+        origin, codes, scales = arrays["origin"], arrays["codes"], arrays["scales"]
+        keys, key_scales = arrays.get("keys", codes), arrays.get("key_scales", scales)
         reach = arrays["reach"]
-        columns = [arrays["scales"], key_scales, reach, arrays["height"], arrays["slack"]]
+        numbers = [scales, key_scales, reach, arrays["height"], arrays["slack"]]
         if not (
             origin.ndim == 1
             and all(array.shape == (len(parent), len(origin)) for array in (codes, keys))
-            and all(array.shape == parent.shape for array in columns)
+            and all(array.shape == parent.shape for array in numbers)
             and codes.dtype == keys.dtype == np.int8
             and self.count
-            and all((np.abs(array) < 1e150).all() for array in (origin, *columns) if array is not reach)
+            and all((np.abs(array) < 1e150).all() for array in (origin, *numbers) if array is not reach)
         ):
             raise StorageError("the saved index is damaged: the arrays of its trees do not fit together")
         children = parent.argsort(kind="stable")
         starts = parent[children].searchsorted(np.arange(len(parent) + 1))
-        lengths = np.einsum("ij,ij->i", keys, keys, dtype=np.int32) * key_scales**2
-        table = np.column_stack([*columns, lengths]).astype(np.float64)
-        return np.array(origin, np.float64), (self._roots, starts, children, codes, keys, table)
+        norms = np.einsum("ij,ij->i", keys, keys, dtype=np.int32) * key_scales**2
+        origin, floats = np.array(origin, np.float64), np.array([*numbers, norms], np.float64)
+        return _Routes(origin, "lenient" in arrays, children, starts, codes, keys, *floats)
 
     def place(self, points: Array) -> Placement:
-        origin, routes = self._routes
-        check_axes(points, len(origin))
+        routes = self._routes
+        check_axes(points, len(routes.origin))
         attachments, leaves = np.empty((len(points), self.count), np.int32), np.zeros(len(points))
 
         def place_block(start: int) -> None:
             block = slice(start, start + _BLOCK)
-            relative = np.subtract(points[block], origin, order="C")
-            _descend(relative, routes, "lenient" in self._arrays, attachments[block], leaves[block])
+            relative = np.subtract(points[block], routes.origin, order="C")
+            _descend(relative, routes, attachments[block], leaves[block])
 
         list(parallel_map(place_block, range(0, len(points), _BLOCK), 1 if len(points) <= _BLOCK else None))
         return Placement(attachments, leaves)
@@ -83,11 +96,11 @@ class ClusterForest(Forest):
         self, nodes: Array, points: Array, weights: Array, placement: Placement
     ) -> tuple[Forest, Array]:
         """Each centre becomes the mean of the points below it, and serves as the node's key."""
-        check_axes(points, len(self._routes[0]))
+        check_axes(points, len(self._routes.origin))
         tree, numbers = self.tree.induced(nodes)
         arrays = {name: self._arrays[name][nodes] for name in ("reach", "height", "slack")}
-        points, weights, origin = _centred(points, weights)
-        codes, scales = np.zeros((len(nodes), len(origin)), np.int8), np.zeros(len(nodes))
+        data = _weighted(points, weights)
+        codes, scales = np.zeros((len(nodes), len(data.origin)), np.int8), np.zeros(len(nodes))
         starts = np.append(np.flatnonzero(tree.parent < 0), len(nodes))
         attachments = numbers[placement.attachments.T] - starts[:-1, None]
         if not ((attachments >= 0) & (attachments < np.diff(starts)[:, None])).all():
@@ -96,11 +109,11 @@ class ClusterForest(Forest):
         def recentre(number: int) -> None:
             own = slice(starts[number], starts[number + 1])
             parent = (tree.parent[own] - own.start).clip(0, np.arange(own.stop - own.start))
-            average_clusters(points, weights, attachments[number], parent, origin, codes[own], scales[own])
+            write_means(data, attachments[number], parent, codes[own], scales[own])
 
         list(parallel_map(recentre, range(self.count)))
         arrays |= {name: self._arrays[name] for name in {"lenient"} & self._arrays.keys()}
-        arrays |= {"parent": tree.parent, "length": tree.length, "origin": origin}
+        arrays |= {"parent": tree.parent, "length": tree.length, "origin": data.origin}
         return ClusterForest(arrays | {"codes": codes, "scales": scales}), numbers
 
 
@@ -109,38 +122,36 @@ def grow_forest(
     weights: Array,
     rng: np.random.Generator,
     slices: int,
-    rule: Rule,
-    measure: Callable[[Nodes], dict[str, Array]],
+    rule: SplitRule,
+    lengths: Callable[[ClusterNodes], dict[str, Array]],
 ) -> tuple[Forest, Placement]:
-    """Grow `slices` trees by `rule`. For each, `measure` gives the arrays that depend on the family."""
-    points, weights, origin = _centred(points, weights)
+    """Grow `slices` trees by `rule`. For each, `lengths` gives the arrays that depend on the family."""
+    data = _weighted(points, weights)
 
     def grow_one(rng: np.random.Generator) -> dict[str, Array]:
-        luck, draws = 1 - rng.random(len(points)), 1 - rng.random(8191)
-        nodes = grow_tree(points, weights, luck, origin, rule, draws)
-        return {"parent": nodes.parent, "codes": nodes.codes[0], "scales": nodes.scales[0], **measure(nodes)}
+        nodes = grow_tree(data, rule, rng)
+        return {"parent": nodes.parent, "codes": nodes.codes, "scales": nodes.scales, **lengths(nodes)}
 
     trees, size = list(parallel_map(grow_one, rng.spawn(slices))), 0
     for tree in trees:
         tree["parent"][1:] += size
         size += len(tree["parent"])
     arrays = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
-    forest = ClusterForest({**arrays, "origin": origin})
+    forest = ClusterForest({**arrays, "origin": data.origin})
     return forest, forest.place(points)
 
 
-def _centred(points: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """`points` and positive `weights` as kernels take them, and their mean."""
+def _weighted(points: Array, weights: Array) -> WeightedPoints:
     points = np.require(points, np.float32 if points.dtype == np.float32 else np.float64, "C")
     weights = np.maximum(weights / (weights.max() or 1), 1e-6, dtype=np.float64)
-    return points, weights, np.einsum("i,ij->j", weights / weights.sum(), points)
+    return WeightedPoints(points, weights, np.einsum("i,ij->j", weights / weights.sum(), points))
 
 
 @jit(reassociate=True)
-def _product(vector: Array, codes: Array, node: int) -> np.float32:
+def _product(vector: Array, codes: Array, node: np.uint64) -> np.float32:
     total = np.float32(0)
     for axis in range(len(vector)):
-        total += vector[axis] * np.float32(codes[np.uint64(node), axis])
+        total += vector[axis] * np.float32(codes[node, axis])
     return total
 
 
@@ -155,35 +166,39 @@ def _subtract(residual: Array, scale: float, codes: Array, node: int) -> float:
 
 
 @jit
-def _descend(points: Array, routes: Routes, lenient: bool, attachments: Array, leaves: Array) -> None:
-    """Place `points`, which are relative to the origin."""
-    (roots, starts, children, codes, keys, table), axes = routes, points.shape[1]
+def _descend(points: Array, routes: _Routes, attachments: Array, leaves: Array) -> None:
+    """Place `points`, which are relative to the origin.
+
+    The `residual` r is a point less the centre of the node at hand. The nearest key has the least
+    ‖key‖² − 2 r · key, and the product is taken with r / ‖r‖, which float32 holds at any scale.
+    """
+    axes, count = points.shape[1], attachments.shape[1]
+    children, starts, codes, keys = routes.children, routes.starts, routes.codes, routes.keys
     residual, direction = np.empty(axes), np.empty(axes, np.float32)
-    for tree in range(len(roots)):
+    for tree in range(count):
         for point in range(len(points)):
             for axis in range(axes):
                 residual[axis] = points[point, axis]
-            home = node = roots[tree]
-            home_gap = gap = _subtract(residual, 0.0, codes, node)
+            attachment = node = children[tree]
+            to_attachment = squared = _subtract(residual, 0.0, codes, node)
             while starts[node] < starts[node + 1]:
-                length = np.sqrt(gap) + 1e-300
+                norm = np.sqrt(squared) + 1e-300
                 for axis in range(axes):
-                    direction[axis] = residual[axis] * (1 / length)
+                    direction[axis] = residual[axis] * (1 / norm)
                 best, nearest = np.inf, children[starts[node]]
-                for at in range(starts[node], starts[node + 1]):
-                    child = children[at]
-                    product = length * table[child, _KEY_SCALE] * _product(direction, keys, child)
-                    score = table[child, _KEY_SQUARED] - 2 * product
+                for entry in range(starts[node], starts[node + 1]):
+                    child = np.uint64(children[entry])
+                    product = norm * routes.key_scales[child] * _product(direction, keys, child)
+                    score = routes.squared_key_norms[child] - 2 * product
                     if score < best:
-                        best, nearest = score, child
-                gap, reach = (
-                    _subtract(residual, table[nearest, _SCALE], codes, nearest),
-                    table[nearest, _REACH],
-                )
-                if gap <= reach and (home == node or reach < np.inf):  # an edge of no length has no reach
-                    home, home_gap = nearest, gap
-                elif not lenient:
+                        best, nearest = score, children[entry]
+                squared = _subtract(residual, routes.scales[nearest], codes, nearest)
+                reach = routes.reach[nearest]  # infinite for an edge of no length
+                if squared <= reach and (attachment == node or reach < np.inf):
+                    attachment, to_attachment = nearest, squared
+                elif not routes.lenient:
                     break
                 node = nearest
-            attachments[point, tree] = home
-            leaves[point] += max(table[home, _HEIGHT], np.sqrt(home_gap) - table[home, _SLACK]) / len(roots)
+            attachments[point, tree] = attachment
+            distance = np.sqrt(to_attachment)
+            leaves[point] += max(routes.height[attachment], distance - routes.slack[attachment]) / count

@@ -1,8 +1,8 @@
 """Separate trees for points that lie at very different distances from the centre of them all.
 
 In many dimensions, points of one scale are at nearly one distance from their centre, so those of another
-scale or place form another shell. k-means does not tell concentric shells apart, and a height is only right
-for a cluster of one scale.
+scale or location form another shell. k-means does not tell concentric shells apart, and a height is only
+right for a cluster of one scale.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from ..measures import Array, offsets_of
-from .family import Forest, ForestFamily, Placement, check_axes, rounded_up
+from .family import Forest, ForestFamily, Placement, rounded_up
+from .geometry import check_axes, sampled_median
 from .routing import ClusterForest
 from .tree import Tree
 
@@ -64,7 +65,7 @@ class ShellForest(Forest):
         self, nodes: Array, points: Array, weights: Array, placement: Placement
     ) -> tuple[Forest, Array]:
         shells: list[Forest] = []
-        centre, numbers = _centre(points), [np.arange(self.count)]
+        centre, numbers = sampled_median(points), [np.arange(self.count)]
         for shell, (start, stop) in zip(self._shells, pairwise(self._starts), strict=True):
             own = (placement.attachments[:, 0] >= start) & (placement.attachments[:, 0] < stop)
             roots = np.flatnonzero(shell.tree.parent < 0)
@@ -94,8 +95,12 @@ def forest_of(arrays: Mapping[str, Array], kind: type[Forest]) -> Forest:
 def grow_shells(
     family: ForestFamily, points: Array, weights: Array, rng: np.random.Generator, depth: int = _DEPTH
 ) -> Forest:
-    """The family's trees for each shell of `points`; for all of them if there is one."""
-    centre = _centre(points)
+    """The family's trees for each shell of `points`; for all of them if there is one.
+
+    The construction is this package's own. With c the centre of all points and c′ that of a shell's, its edge
+    is median ‖x − c‖ − median ‖x − c′‖ / √2 over its points x: their distance, less their root's height.
+    """
+    centre = sampled_median(points)
     distances = _distances(points, centre)
     cuts = _cuts(distances) if depth else np.empty(0)
     if not len(cuts):
@@ -103,7 +108,7 @@ def grow_shells(
     shells, lengths, numbers = [], [], cuts.searchsorted(distances)
     for own in (numbers == number for number in range(len(cuts) + 1)):
         shells.append(grow_shells(family, points[own], weights[own], rng, depth - 1))
-        height = np.median(_distances(points[own], _centre(points[own]))) / 2**0.5
+        height = np.median(_distances(points[own], sampled_median(points[own]))) / 2**0.5
         lengths.append(max(np.median(distances[own]) - height, 0))
     return _joined(shells, centre, cuts, rounded_up(lengths), family.forest)
 
@@ -136,10 +141,6 @@ def _cuts(distances: Array) -> Array:
 def _in_windows(octaves: Array, middles: Array) -> Array:
     """How many of the sorted `octaves` are in the window around each of the `middles`."""
     return octaves.searchsorted(middles + _WINDOW / 2) - octaves.searchsorted(middles - _WINDOW / 2)
-
-
-def _centre(points: Array) -> Array:
-    return np.median(points[:: len(points) // 1000 + 1], axis=0)
 
 
 def _distances(points: Array, centre: Array) -> Array:
