@@ -1,4 +1,8 @@
-"""Ctrl-C in long calls, and the limit on threads."""
+"""Ctrl-C in long calls, and the limit on threads.
+
+A long step is played by a kernel that is held up. Kernels are chosen by their folder, or by how often a call
+uses them, so these tests do not depend on their names.
+"""
 
 import _thread
 import os
@@ -7,27 +11,23 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from collections import Counter
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 
 import forks
 import made_up
+import numba
 import numpy as np
 import pytest
 
 import tswindex as tw
 from tswindex.base import threads
 from tswindex.base.threads import in_this_thread, off_main_thread, parallel_map, thread_count, thread_limit
-from tswindex.core import distances
-from tswindex.core.segment import Segment
-from tswindex.embedding import factory
-from tswindex.transport import cascade as search
-from tswindex.transport import pair
-from tswindex.transport.metrics.euclidean import EuclideanMetric
-from tswindex.transport.screened import ScreenedProbe
 from tswindex.trees import routing
 
 EXACT = {"distance": "wasserstein"}
+TRANSPORT = "tswindex.transport"
 PATIENCE = 120
 
 posix = pytest.mark.skipif(os.name != "posix", reason="signals")
@@ -41,31 +41,65 @@ def default_handler():
 
 
 @contextmanager
-def interrupted_in(owner, name):
-    """The block must be interrupted while `owner.name` still runs, as if that were one long kernel.
+def before_kernels(hook):
+    """Call `hook` with the full name of each kernel that Python is about to call."""
+    dispatcher = type(numba.njit(lambda: None))
+    call = dispatcher.__call__
 
-    Gives the threads that called it, which have all ended after the block.
-    """
-    function, released, callers, stuck = getattr(owner, name), threading.Event(), [], []
-    first, before = threading.Lock(), set(threading.enumerate())
-
-    def stalling(*args):
-        callers.append(threading.current_thread())
-        assert callers[-1] is not threading.main_thread()
-        if first.acquire(blocking=False):
-            _thread.interrupt_main()
-        stuck.append(not released.wait(PATIENCE))
-        return function(*args)
+    def hooked(kernel, *args, **named):
+        hook(f"{kernel.py_func.__module__}:{kernel.py_func.__name__}")
+        return call(kernel, *args, **named)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(owner, name, stalling)
+        patch.setattr(dispatcher, "__call__", hooked)
+        yield
+
+
+def transport_kernels(call):
+    """How often `call` uses each kernel of exact transport."""
+    names = []
+    with before_kernels(names.append):
+        call()
+    return Counter(name for name in names if name.startswith(TRANSPORT))
+
+
+@contextmanager
+def interrupted_in(prefix):
+    """The block must be interrupted while a kernel whose name has that `prefix` still runs.
+
+    Gives the number of calls of such kernels by each thread. Those have all ended after the block.
+    """
+    released, calls, stuck = threading.Event(), Counter(), []
+    first, before = threading.Lock(), set(threading.enumerate())
+
+    def stall(name):
+        if name.startswith(prefix):
+            assert threading.current_thread() is not threading.main_thread()
+            calls[threading.current_thread()] += 1
+            if first.acquire(blocking=False):
+                _thread.interrupt_main()
+            stuck.append(not released.wait(PATIENCE))
+
+    with before_kernels(stall):
         with pytest.raises(KeyboardInterrupt):
-            yield callers
+            yield calls
         released.set()
         for thread in set(threading.enumerate()) - before:
             assert thread.daemon
             thread.join()
     assert not any(stuck)
+
+
+def assert_stops_after_one_step(call, index, query):
+    """Interrupt the busiest kernel of `call`. No thread may then use it more than a one-item search."""
+    (busiest, uses), *_ = transport_kernels(call).most_common()
+    single = tw.Index(index.space)
+    single.insert([index[0]])
+    one_step = transport_kernels(lambda: single.query(query, **EXACT))[busiest] or 1
+    assert uses > 2 * one_step
+    with interrupted_in(busiest) as calls:
+        call()
+    assert max(calls.values()) <= one_step
 
 
 @pytest.mark.parametrize(
@@ -82,27 +116,22 @@ def interrupted_in(owner, name):
 def test_each_abandoned_thread_finishes_only_the_solve_in_hand(call, rng):
     index, items = made_up.index("clouds", 60, rng), made_up.items("clouds", 30, rng)
     expected = made_up.answers(index, items)
-    with interrupted_in(pair, "cost_matrix") as callers:
-        call(index, items)
-    assert len(callers) == len(set(callers))
+    assert_stops_after_one_step(lambda: call(index, items), index, items[0])
     assert made_up.answers(index, items) == expected
 
 
 @pytest.mark.parametrize("name", made_up.SPACES)
-def test_an_abandoned_search_stops_in_every_space(name, rng, monkeypatch):
-    index, items = made_up.index(name, 60, rng), made_up.items(name, 2, rng)
-    monkeypatch.setattr(search, "_POINTS_A_CALL", 1)
-    batch = index.space.read(items[:1], index._state.domain)
-    probe = type(index.space.metric(batch.domain).probe(batch.measures, 2))
-    with interrupted_in(ScreenedProbe if issubclass(probe, ScreenedProbe) else probe, "settle") as callers:
-        index.query_many(items, None, order=2, threads=1, **EXACT)
-    assert len(callers) == 1
+def test_an_abandoned_search_stops_in_every_space(name, rng):
+    """The index is so large that no search for all its items fits in one call of a kernel."""
+    index, items = tw.Index(made_up.space(name)), made_up.items(name, 500, rng)
+    index.insert(items * 80)
+    assert_stops_after_one_step(lambda: index.query_many(items[:1], None, order=2, **EXACT), index, items[0])
 
 
-def test_the_first_exact_query_of_a_large_index(rng, monkeypatch):
-    monkeypatch.setattr(distances, "_SUMMARY", 2**22)
-    index = made_up.index("clouds", 60, rng)
-    with interrupted_in(EuclideanMetric, "summarise"):
+def test_the_first_exact_query_of_a_large_index(rng):
+    index = tw.Index(tw.PointClouds())
+    index.insert(rng.random((5000, 64, 2)))
+    with interrupted_in(TRANSPORT):
         index.query(index[0], **EXACT)
     assert index.query(index[0], **EXACT).distances[0] == 0
 
@@ -110,34 +139,34 @@ def test_the_first_exact_query_of_a_large_index(rng, monkeypatch):
 @pytest.mark.parametrize("call", ["embed", "pairwise", "query_many"])
 def test_batches_of_rows(call, rng):
     index = made_up.index("diagrams", 20, rng)
-    with interrupted_in(tw.Diagrams, "read") as callers:
+    with interrupted_in("tswindex.spaces") as calls:
         getattr(index, call)([index[0]])
-    assert len(callers) == 1
+    assert calls.total() == 1
 
 
-@pytest.mark.parametrize(("call", "step"), [("wasserstein", "distance"), ("explain", "plan")])
-def test_a_large_pair(call, step, rng):
-    with interrupted_in(EuclideanMetric, step) as callers:
+@pytest.mark.parametrize("call", ["wasserstein", "explain"])
+def test_a_large_pair(call, rng):
+    with interrupted_in(TRANSPORT) as calls:
         getattr(tw.PointClouds(), call)(*rng.random((2, 2100, 2)))
-    assert len(callers) == 1
+    assert len(calls) == 1
 
 
 CHANGES = [
-    (Segment, "build", lambda index, items: index.compact()),
-    (Segment, "build", lambda index, items: index.refit()),
-    (routing, "grow_tree", lambda index, items: index.refit()),
-    (Segment, "build", lambda index, items: index.insert(items, threads=1)),
-    (factory, "grow", lambda index, items: tw.Index(index.space).insert(items)),
-    (factory, "grow", lambda index, items: tw.Index(index.space).fit(items)),
+    ("tswindex.backends", lambda index, items: index.compact()),
+    ("tswindex.backends", lambda index, items: index.refit()),
+    ("tswindex.trees", lambda index, items: index.refit()),
+    ("tswindex.backends", lambda index, items: index.insert(items, threads=1)),
+    ("tswindex.trees", lambda index, items: tw.Index(index.space).insert(items)),
+    ("tswindex.trees", lambda index, items: tw.Index(index.space).fit(items)),
 ]
 
 
-@pytest.mark.parametrize(("owner", "name", "change"), CHANGES)
-def test_an_interrupted_change_leaves_the_index_as_it_was(owner, name, change, rng):
+@pytest.mark.parametrize(("folder", "change"), CHANGES)
+def test_an_interrupted_change_leaves_the_index_as_it_was(folder, change, rng):
     index, items = made_up.index("documents", 30, rng), made_up.items("documents", 600, rng)
     index.delete([3])
     expected, untouched = (index.info(), made_up.answers(index, items[:5])), index.copy()
-    with interrupted_in(owner, name):
+    with interrupted_in(folder):
         change(index, items)
     assert (index.info(), made_up.answers(index, items[:5])) == expected
     change(index, items), change(untouched, items)
@@ -218,19 +247,26 @@ def interrupted(count):
 """
 
 
+UNTESTED = "import numba; numba.__version__ = '99.0.0'"
+WHILE_COMPILING = "event.register('numba:compile', Interrupter()); interrupted(1)"
+WHILE_RUNNING = """
+named(1)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.05)
+interrupted(10**8)
+"""
+SCRIPTS = {
+    "then used": f"{KERNELS}{WHILE_COMPILING}; assert named(1).total == 0",
+    "then exit": KERNELS + WHILE_COMPILING,
+    "named tuple": KERNELS + WHILE_RUNNING,
+    "named tuple on plain numba": UNTESTED + KERNELS + WHILE_RUNNING,
+}
+
+
 @posix
-@pytest.mark.parametrize(
-    "ending",
-    [
-        "event.register('numba:compile', Interrupter()); interrupted(1); assert named(1).total == 0",
-        "event.register('numba:compile', Interrupter()); interrupted(1)",
-        "named(1); signal.signal(signal.SIGALRM, signal.default_int_handler)\n"
-        "signal.setitimer(signal.ITIMER_REAL, 0.05); interrupted(10**8)",
-    ],
-    ids=["then used", "then exit", "named tuple"],
-)
-def test_an_interrupted_kernel_or_compilation(ending, tmp_path):
-    (tmp_path / "script.py").write_text(KERNELS + ending)
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_an_interrupted_kernel_or_compilation(script, tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPTS[script])
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     result = subprocess.run(
         [sys.executable, tmp_path / "script.py"], env=environment, capture_output=True, timeout=PATIENCE
