@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,8 @@ class Measures:
 
 def offsets_of(sizes: ArrayLike) -> Array:
     """0 and the running totals of `sizes`."""
+    if isinstance(sizes, list):  # several times quicker for the one item of a query
+        return np.array([0, *accumulate(sizes)], np.int64)
     sizes = np.asarray(sizes, np.int64)
     offsets = np.zeros(len(sizes) + 1, np.int64)
     sizes.cumsum(out=offsets[1:])

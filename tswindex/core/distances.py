@@ -11,7 +11,6 @@ from ..base.topk import Neighbours
 from ..measures import Array
 from ..spaces.space import Batch
 from . import pairwise
-from .segment import Segment
 from .state import State
 from .tsw_search import tsw_nearest
 from .wasserstein_search import SPARE_CANDIDATES, wasserstein_nearest
@@ -41,10 +40,6 @@ class Search(NamedTuple):
     """At most the number of allowed items."""
     radii: Array | None
     effort: float
-
-    @property
-    def segments(self) -> list[Segment]:
-        return [live.segment for live in self.state.segments]
 
 
 class Distance(ABC):
@@ -110,7 +105,7 @@ class Wasserstein(Distance):
             metric,
             self.order,
             queries,
-            search.segments,
+            search.state.layout.segments,
             search.allowed,
             search.k,
             search.radii,
@@ -122,7 +117,7 @@ class Wasserstein(Distance):
         """Solves do not count, since each is itself run `interruptibly`."""
         points = len(search.queries.measures.weights)
         work = super().work(search) + points * _BOUNDS
-        for segment in () if self.candidates else search.segments:
+        for segment in () if self.candidates else search.state.layout.segments:
             stored = segment.measures.points.size
             work += stored * points // _SCANNED if segment.summary else stored * _SUMMARY
         return work
@@ -133,4 +128,6 @@ class Wasserstein(Distance):
 
 def _tree_sliced(search: Search, k: int, radii: Array | None = None, rough: bool = False) -> list[Neighbours]:
     embedding, queries = search.state.covering(search.queries.domain), search.queries.measures
-    return tsw_nearest(embedding, queries, search.segments, search.allowed, k, radii, search.effort, rough)
+    return tsw_nearest(
+        embedding, queries, search.state.layout.segments, search.allowed, k, radii, search.effort, rough
+    )

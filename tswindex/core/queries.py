@@ -14,7 +14,7 @@ from ..measures import Array
 from .distances import Distance, Search
 from .ingestion import Chunk, chunks, size_of, whole
 from .request import Request
-from .state import State
+from .state import Layout, State
 
 _HEAP_ENTRIES = 2**20
 """The heaps of the queries that a thread takes at a time have about this many entries at most."""
@@ -49,7 +49,7 @@ def _scope(state: State, request: Request) -> tuple[list[Array], int]:
     """Which items of each segment may be hits, and how many hits a query can have. Filters apply here."""
     if request.effort is not None and is_exact(state.backend):
         raise ValueError(f"effort applies only to an approximate back end, and {state.backend!r} is exact")
-    allowed, count = [live.alive for live in state.segments], len(state)
+    allowed, count = state.layout.alive, state.layout.size
     if request.only is not None:
         allowed = [live.mask(request.only) for live in state.segments]
         count = sum(int(np.count_nonzero(mask)) for mask in allowed)
@@ -62,22 +62,22 @@ def _hits(distance: Distance, search: Search) -> list[Hits]:
         nearest, stages = distance.nearest(search)
     else:
         nearest, stages = [Neighbours(np.empty(0, np.int64), np.empty(0))] * count, [{} for _ in range(count)]
-    starts, found = search.state.starts(), []
+    found = []
     for query, (positions, distances) in enumerate(nearest):
-        ids, metadata = _describe(search.state, starts, positions.tolist())
+        ids, metadata = _describe(search.state.layout, positions.tolist())
         found.append(Hits(ids, distances, metadata, dropped[query] if dropped else (), stages[query]))
     return found
 
 
-def _describe(state: State, starts: list[int], positions: list[int]) -> tuple[list[Any], list[Any]]:
+def _describe(layout: Layout, positions: list[int]) -> tuple[list[Any], list[Any]]:
     """The ids and the metadata of the items at `positions`."""
-    if len(state.segments) == 1:
-        segment = state.segments[0].segment
+    if len(layout.segments) == 1:
+        segment = layout.segments[0]
         return [*map(segment.ids.__getitem__, positions)], segment.metadata(positions)
     ids, metadata = [], []
     for position in positions:
-        number = bisect(starts, position) - 1
-        segment, item = state.segments[number].segment, position - starts[number]
+        number = bisect(layout.starts, position) - 1
+        segment, item = layout.segments[number], position - layout.starts[number]
         ids.append(segment.ids[item])
         metadata += segment.metadata([item])
     return ids, metadata

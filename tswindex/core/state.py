@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, chain
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backends.choice import PLAIN
+from ..base.lazy import lazy
 from ..domains import Domain, extra_vectors
 from ..embedding.embedding import Embedding
-from ..measures import Measures
+from ..measures import Array, Measures, offsets_of
 from ..spaces.space import Space
 from ..trees.family import Family
 from ..trees.given import GivenTree
@@ -45,7 +46,18 @@ class Drift:
         return max(self.sums) >= self.threshold
 
 
-@dataclass(frozen=True, slots=True)
+class Layout(NamedTuple):
+    """The segments of a state, as searches take them."""
+
+    segments: list[Segment]
+    alive: list[Array]
+    starts: list[int]
+    """The position of each segment's first item. Positions count deleted items too."""
+    size: int
+    """How many items are alive."""
+
+
+@dataclass(frozen=True)
 class State:
     space: Space
     domain: Domain
@@ -81,8 +93,15 @@ class State:
     traces: bool = False
     """May the trees or the vocabulary still tell of a deleted item?"""
 
+    @lazy
+    def layout(self) -> Layout:
+        segments = [live.segment for live in self.segments]
+        starts = offsets_of([segment.count for segment in segments])[:-1].tolist()
+        size = sum(live.size for live in self.segments)
+        return Layout(segments, [live.alive for live in self.segments], starts, size)
+
     def __len__(self) -> int:
-        return sum(live.size for live in self.segments)
+        return self.layout.size
 
     @property
     def known_family(self) -> Family | None:
@@ -98,15 +117,11 @@ class State:
     def ids(self) -> Iterator[Id]:
         return chain.from_iterable(live.ids() for live in self.segments)
 
-    def starts(self) -> list[int]:
-        """The position of each segment's first item. Positions count deleted items too."""
-        return [0, *accumulate([live.segment.count for live in self.segments[:-1]])]
-
     def positions(self, ids: set[Id]) -> dict[Id, int]:
         """The position of each of `ids` that is stored."""
         return {
             live.segment.ids[item]: start + item
-            for live, start in zip(self.segments, self.starts(), strict=False)
+            for live, start in zip(self.segments, self.layout.starts, strict=True)
             for item in live.find(ids).tolist()
         }
 
@@ -142,7 +157,8 @@ class State:
 
     def covering(self, domain: Domain) -> Embedding:
         """The embedding for items that were read into `domain`, which may have words that are not stored."""
-        return self.grown().covering(extra_vectors(domain))
+        embedding = self.grown()
+        return embedding if domain is self.domain else embedding.covering(extra_vectors(domain))
 
     def info(self) -> dict[str, Any]:
         return {

@@ -48,7 +48,7 @@ class Shard:
 
     def __sizeof__(self) -> int:
         """Dask weighs this before it moves a shard to another worker."""
-        segments = [live.segment for live in self.state.segments]
+        segments = self.state.layout.segments
         return self.sequence.nbytes + sum(
             segment.items.nbytes + segment.search.nbytes for segment in segments
         )
@@ -56,7 +56,7 @@ class Shard:
     @lazy
     def _positions(self) -> Array:
         """Of the live items."""
-        return np.flatnonzero(np.concatenate([[], *(live.alive for live in self.state.segments)]))
+        return np.flatnonzero(np.concatenate([[], *self.state.layout.alive]))
 
     def positions(self, sequence: Array) -> Array:
         """Where the items with these sequence numbers are in the segments, laid end to end."""
