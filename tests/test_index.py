@@ -296,3 +296,14 @@ def test_every_export_resolves():
 def test_a_number_too_large_for_a_float_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(10**400)
+
+
+def test_a_single_insert_embeds_nothing_until_the_tail_is_full(rng, monkeypatch):
+    index = filled(documents(rng, 200))
+    embedding, embedded = type(index._state.embedding), []
+    rows = embedding.rows
+    monkeypatch.setattr(embedding, "rows", lambda self, part: embedded.append(len(part)) or rows(self, part))
+    for item in documents(rng, segmenting.TAIL):
+        assert not embedded
+        index.insert([item])
+    assert embedded and index.info()["segments"] == 2

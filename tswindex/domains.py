@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .base.checks import whole_number
-from .base.jit import jit
 from .measures import Array, Measures
 from .storage import Parts, Spool
 
@@ -58,7 +57,12 @@ class VocabularyDomain(Domain):
 
     def check(self, measures: Measures) -> None:
         rows = measures.points
-        if rows.dtype != np.int32 or rows.ndim != 1 or not _ascending(rows, measures.offsets, self.size):
+        if not (
+            (rows.dtype, rows.ndim) == (np.int32, 1)
+            and rows.min(initial=0) >= 0
+            and rows.max(initial=-1) < self.size
+            and holds_within_items(rows[:-1] < rows[1:], measures.offsets)
+        ):
             raise ValueError(f"the points of an item are not ascending rows of a vocabulary of {self.size:,}")
 
 
@@ -104,13 +108,9 @@ def check_columns(measures: Measures, columns: int) -> None:
         )
 
 
-@jit
-def _ascending(rows: Array, offsets: Array, size: int) -> bool:
-    sound = True
-    for item in range(len(offsets) - 1):
-        before = -1
-        for row in rows[offsets[item] : offsets[item + 1]]:
-            sound &= before < row
-            before = row
-        sound &= before < size
-    return sound
+def holds_within_items(pairs: Array, offsets: Array) -> bool:
+    """Whether `pairs`, a bool for each point and the next, is true wherever both are of one item."""
+    holds = np.ones(offsets[-1] + 1, bool)
+    holds[1:-1] = pairs
+    holds[offsets] = True
+    return bool(holds.all())

@@ -30,7 +30,7 @@ def quantile_t(distances: ArrayLike, quantile: float = 0.5) -> float:
     """The t for which 1/t is this `quantile` of the training `distances`. The paper tries 0.1, 0.2 and 0.5.
 
     Zeros and infinities do not count; if there is nothing else, every t gives the same kernel, and it is 1.
-    A large matrix is sampled, always in the same places.
+    A large matrix is sampled, always at the same entries.
 
     >>> quantile_t([[0, 4], [4, 0]])
     0.25
@@ -83,5 +83,5 @@ def _checked_distances(distances: ArrayLike) -> Array:
 
 def _refuse(faults: Array, matrix: Array, name: str, rule: str) -> None:
     if faults.any():
-        place = np.unravel_index(faults.argmax(), faults.shape)
-        raise ValueError(f"{name}[{', '.join(map(str, place))}] is {matrix[place]}; {rule}")
+        entry = np.unravel_index(faults.argmax(), faults.shape)
+        raise ValueError(f"{name}[{', '.join(map(str, entry))}] is {matrix[entry]}; {rule}")

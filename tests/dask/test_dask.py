@@ -87,6 +87,19 @@ def test_answers_equal_a_single_index(client, rng, name):
     assert_same(sharded, single, queries, 3, radius=radii, **EXACT)
 
 
+def test_a_space_that_the_workers_cannot_import(client):
+    class Lengths(tw.PointClouds):
+        def parse(self, item):
+            return [[len(word)] for word in item.split()]
+
+    texts = ["a bb", "ccc dddd", "a a eeeee", "bb"]
+    single = tw.Index(Lengths()).fit(texts)
+    sharded = ShardedIndex(client, single)
+    for index in single, sharded:
+        index.insert(texts)
+    assert_same(sharded, single, ["bb ccc"], 3, **EXACT)
+
+
 def test_a_data_frame_keeps_the_names_of_its_columns(client, rng):
     single, sharded = pair(client, "phylogeny", rng)
     frame = pd.DataFrame(rng.random((9, 8)), index=range(9, 0, -1), columns=list(made_up.TAXA[::-1]))

@@ -25,7 +25,7 @@ _SCANNED = 1024
 """A scan weighs so many pairs of a query's point and a stored number in one unit of work."""
 
 Found = tuple[Sequence[Neighbours], Sequence[dict[str, int]]]
-"""For each query, its nearest items and its `Hits.stages`."""
+"""For each query, its nearest items; and its `Hits.stages`, if the search has any."""
 
 
 class Search(NamedTuple):
@@ -69,8 +69,7 @@ class TreeSliced(Distance):
     queries_a_task = 64
 
     def nearest(self, search: Search) -> Found:
-        nearest = _tree_sliced(search, search.k, search.radii)
-        return nearest, [{} for _ in nearest]
+        return _tree_sliced(search, search.k, search.radii), ()
 
     def matrix(self, state: State, a: Any, b: Any) -> Array:
         return pairwise.tsw_matrix(state, a, b)

@@ -65,7 +65,7 @@ def _lists(items: Iterable[Any], size: int, metadata: Iterator[Any]) -> Iterator
     part, volume = [], 0
     for item in items:
         part.append(item)
-        volume += len(item) if type(item) is str else _volume(item)
+        volume += _volume(item)
         if (value := next(metadata, None)) is not None:
             volume += sum(map(_volume, value.values())) if type(value) is dict else _volume(value)
         if len(part) == size or volume >= CHUNK_VOLUME:
@@ -77,10 +77,10 @@ def _lists(items: Iterable[Any], size: int, metadata: Iterator[Any]) -> Iterator
 
 def _volume(value: Any) -> int:
     """About how many characters, numbers or tokens `value` has."""
-    if isinstance(value, list | tuple):
-        return len(value) * (len(value[0]) if value and isinstance(value[0], list | tuple | str) else 1)
     if isinstance(value, str | dict):
         return len(value)
+    if isinstance(value, list | tuple):
+        return len(value) * (len(value[0]) if value and isinstance(value[0], list | tuple | str) else 1)
     if isinstance(value, Measure):
         return _volume(value.points)
     return size if type(size := getattr(value, "size", 1)) is int else 1

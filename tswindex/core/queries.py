@@ -57,15 +57,15 @@ def _scope(state: State, request: Request) -> tuple[list[Array], int]:
 
 
 def _hits(distance: Distance, search: Search) -> list[Hits]:
-    count, dropped = len(search.queries.measures), search.queries.dropped
     if search.k:
         nearest, stages = distance.nearest(search)
     else:
-        nearest, stages = [Neighbours(np.empty(0, np.int64), np.empty(0))] * count, [{} for _ in range(count)]
-    found = []
+        nearest, stages = [Neighbours(np.empty(0, np.int64), np.empty(0))] * len(search.queries.measures), ()
+    found, dropped = [], search.queries.dropped
     for query, (positions, distances) in enumerate(nearest):
         ids, metadata = _describe(search.state.layout, positions.tolist())
-        found.append(Hits(ids, distances, metadata, dropped[query] if dropped else (), stages[query]))
+        words = dropped[query] if dropped else ()
+        found.append(Hits(ids, distances, metadata, words, stages[query] if stages else {}))
     return found
 
 

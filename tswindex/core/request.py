@@ -39,13 +39,10 @@ def parse_request(
     k = None if k is None else whole_number("k", k)
     if candidates is not None:
         candidates = whole_number("candidates", candidates, k or 1)
-    return Request(
-        distance=parse_distance(distance, order, candidates),
-        k=k,
-        only=None if only is None else set(checked_ids(only)),
-        radii=None if radius is None else _checked_radii(radius, several=True),
-        effort=None if effort is None else positive_number("effort", effort),
-    )
+    ids = None if only is None else set(checked_ids(only))
+    radii = None if radius is None else _checked_radii(radius, several=True)
+    effort = None if effort is None else positive_number("effort", effort)
+    return Request(parse_distance(distance, order, candidates), k, ids, radii, effort)
 
 
 def parse_distance(name: Any, order: Any, candidates: int | None = None) -> TreeSliced | Wasserstein:

@@ -1,1 +1,1 @@
-"""A file for each kind of item: its input checks, its default trees and its ground distance."""
+"""A file or folder for each kind of item: its input checks, its ground metric and its default trees."""

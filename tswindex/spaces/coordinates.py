@@ -36,8 +36,7 @@ def real_array(value: Any, position: int, name: str) -> Array:
 
 def end_to_end(arrays: list[Array]) -> tuple[Array, Array]:
     """One or more `arrays` as one new float64 array, and the offsets of each in it."""
-    offsets = offsets_of([*map(len, arrays)])
-    return np.concatenate(arrays, out=np.empty((offsets[-1], *arrays[0].shape[1:]))), offsets
+    return np.ascontiguousarray(np.concatenate(arrays, dtype=np.float64)), offsets_of([*map(len, arrays)])
 
 
 def holder(offsets: Array, row: int) -> int:

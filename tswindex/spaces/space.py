@@ -59,7 +59,7 @@ class Space(ABC):
 
     @abstractmethod
     def metric(self, domain: Domain) -> Metric:
-        """The ground distance. It is asked for at each search, so it must be cheap to make."""
+        """The ground metric. It is asked for at each search, so it must be cheap to make."""
 
     @abstractmethod
     def default_trees(self, measures: Measures, domain: Domain) -> Family:

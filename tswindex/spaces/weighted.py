@@ -74,7 +74,7 @@ def tally(rows: Array, masses: Array, offsets: Array) -> tuple[Measures, list[in
 
 @jit
 def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Array, bool]:
-    """A key is an entry's row, then its place in the item, so that repeats sort together."""
+    """A key is an entry's row, then its number in the item, so that repeats sort together."""
     points, weights = np.empty(len(rows), np.int32), np.empty(len(rows))
     keys, bounds = np.empty(len(rows), np.int64), np.zeros(len(offsets), np.int64)
     size, empty = 0, False

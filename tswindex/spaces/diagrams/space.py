@@ -8,7 +8,7 @@ import numpy as np
 
 from ...base.checks import as_float
 from ...base.diagram_layout import BIRTH, DEATH, DIMENSIONS, KINDS, LAYER, LAYERS
-from ...domains import LARGEST, Coordinates, Domain, check_columns
+from ...domains import LARGEST, Coordinates, Domain, check_columns, holds_within_items
 from ...errors import ItemError
 from ...measures import Array, Measures
 from ...storage import Parts
@@ -37,8 +37,7 @@ class _Plane(Coordinates):
         layers = points[:, LAYER]
         if not ((layers >= 0) & (layers < LAYERS) & (layers == np.floor(layers))).all():
             raise ValueError("a stored point of a diagram is in no layer")
-        falls = np.flatnonzero(layers[1:] < layers[:-1]) + 1
-        if (measures.offsets[measures.offsets.searchsorted(falls)] != falls).any():
+        if not holds_within_items(layers[:-1] <= layers[1:], measures.offsets):
             raise ValueError("the stored points of a diagram are out of order")
         odd = points[~((np.abs(points[:, BIRTH]) <= LARGEST) & (np.abs(points[:, DEATH]) <= LARGEST))]
         if (
@@ -121,10 +120,8 @@ class Diagrams(Space):
             points, weights = points[:size].copy(), weights[:size].copy()
         if seen and not known and width == 2 and not self.dimensions:
             domain = _Plane({"dimensions": [0], "bare": True})
-        elif seen & ~_bits(known):
-            domain = _Plane(
-                {"dimensions": sorted({*known, *(d for d in range(seen.bit_length()) if seen >> d & 1)})}
-            )
+        elif new := seen & ~_bits(known):
+            domain = _Plane({"dimensions": sorted(known + [d for d in range(DIMENSIONS) if new >> d & 1])})
         return Batch(Measures(points, weights, offsets), domain)
 
     def _bare_dimension(self, tables: list[Array], known: list[int]) -> int:
