@@ -1,4 +1,4 @@
-"""Bundles, ledgers and the folder that holds them, apart from any index."""
+"""Bundles, append-only arrays and the folder that holds them, apart from any index."""
 
 import json
 import os
@@ -229,6 +229,20 @@ def test_a_reader_starts_again_if_a_save_removes_a_file(tmp_path, monkeypatch):
     assert load(tmp_path)[0]["a"][0] == 1
 
 
+def test_a_reader_that_is_always_overtaken_gives_up(tmp_path, monkeypatch):
+    save(tmp_path, numbers(0))
+    decode, later = manifest.Manifest.decode, iter(range(1, 4))
+
+    def overtaken(text, path):
+        save(tmp_path, numbers(next(later)), overwrite=True)
+        return decode(text, path)
+
+    monkeypatch.setattr(manifest.Manifest, "decode", overtaken)
+    monkeypatch.setattr(storage.folder, "_LOADS", 3)
+    with pytest.raises(StorageError, match="saved again during each of 3 attempts"):
+        load(tmp_path)
+
+
 def test_more_bundles_than_a_process_may_open_files(tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 30, limits[1]))
@@ -247,29 +261,29 @@ def test_spill_leaves_nothing_behind(tmp_path):
     assert load(tmp_path / "not" / "yet")[0]["a"][0] == bundle["a"][0] == 7
 
 
-def test_ledger_states_are_independent(rng):
+def test_append_only_states_are_independent(rng):
     states = [(AppendOnlyArray.of(np.empty((0, 2))), np.empty((0, 2)))]
     for _ in range(200):
-        ledger, expected = states[rng.integers(max(0, len(states) - 3), len(states))]
+        growing, expected = states[rng.integers(max(0, len(states) - 3), len(states))]
         rows = rng.random((rng.integers(4), 2))
         if rng.random() < 0.2:
-            ledger = pickle.loads(pickle.dumps(ledger))
+            growing = pickle.loads(pickle.dumps(growing))
         if rng.random() < 0.2:
-            [ledger.bundles, lambda ledger=ledger: ledger.array][rng.integers(2)]()
-        states.append((ledger.append(rows), np.concatenate([expected, rows])))
-    for ledger, expected in states:
-        assert len(ledger) == len(expected) and len(ledger.bundles()) <= 5
-        np.testing.assert_array_equal(ledger.array, expected)
-        np.testing.assert_array_equal(AppendOnlyArray(ledger.bundles()).array, expected)
+            [growing.bundles, lambda growing=growing: growing.array][rng.integers(2)]()
+        states.append((growing.append(rows), np.concatenate([expected, rows])))
+    for growing, expected in states:
+        assert len(growing) == len(expected) and len(growing.bundles()) <= 5
+        np.testing.assert_array_equal(growing.array, expected)
+        np.testing.assert_array_equal(AppendOnlyArray(growing.bundles()).array, expected)
 
 
-def test_ledger_keeps_the_bundles_that_did_not_change():
-    ledger = AppendOnlyArray.of(np.arange(1000))
-    first, second = ledger.append(np.arange(3)).append(np.arange(3)).bundles()
-    assert first is ledger.bundles()[0] and second.shape("rows") == (6,)
+def test_appending_keeps_the_bundles_that_did_not_change():
+    growing = AppendOnlyArray.of(np.arange(1000))
+    first, second = growing.append(np.arange(3)).append(np.arange(3)).bundles()
+    assert first is growing.bundles()[0] and second.shape("rows") == (6,)
 
 
-def test_appending_to_a_saved_ledger_does_not_read_it(tmp_path):
+def test_appending_to_a_saved_array_does_not_read_it(tmp_path):
     seen = {}
     save(tmp_path, *AppendOnlyArray.of(np.arange(1000)).bundles())
     flip(*data_files(tmp_path))
@@ -277,11 +291,11 @@ def test_appending_to_a_saved_ledger_does_not_read_it(tmp_path):
     assert len(AppendOnlyArray(load(tmp_path))) == 1003
 
 
-def test_a_ledger_that_was_never_saved_is_one_chunk():
-    ledger = AppendOnlyArray.of(np.arange(0))
+def test_an_array_that_was_never_saved_is_one_chunk():
+    growing = AppendOnlyArray.of(np.arange(0))
     for size in range(100, 0, -1):
-        ledger = ledger.append(np.arange(size))
-    (chunk,) = ledger.bundles()
+        growing = growing.append(np.arange(size))
+    (chunk,) = growing.bundles()
     assert chunk["rows"].tolist() == [row for size in range(100, 0, -1) for row in range(size)]
 
 

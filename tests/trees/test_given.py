@@ -75,7 +75,7 @@ def test_bad_arrays_and_points(rng):
     given = GivenTree([-1, 0, 0], [0, 1, 1])
     with pytest.raises(ValueError, match="has nodes for 2 points, not 3"):
         given.grow(np.zeros((3, 1)), np.ones(3), rng)
-    with pytest.raises(ValueError, match="no place for new points"):
+    with pytest.raises(ValueError, match="cannot take new points"):
         given.grow(np.zeros((2, 1)), np.ones(2), rng)[0].place(np.zeros((1, 1)))
 
 

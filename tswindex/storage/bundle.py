@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 
 Layout = Mapping[str, Entry]
-"""The arrays of a file, in their order there. Each is padded with zeros to a multiple of 64 bytes."""
+"""The arrays of a file, from first to last. Each is padded with zeros to a multiple of 64 bytes."""
 
 
 class Bundle(Mapping[str, Array]):

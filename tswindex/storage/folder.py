@@ -28,6 +28,9 @@ _OURS = re.compile(rf"{_LOCK}|{_PARTIAL}.*|{_DATA.pattern}|{_SHARD.pattern}")
 _PAUSES = [0.01 * 2**attempt for attempt in range(9)] if os.name == "nt" else []
 """The seconds between attempts on a file that is in use."""
 
+_LOADS = 1000
+"""How often a load starts again because a writer has overtaken it."""
+
 _writers: set[tuple[int, int, Path]] = set()
 """The process, thread and folder of each lock that is held."""
 
@@ -86,7 +89,7 @@ def save(
 def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str, list[Bundle]]]:
     """The header and parts that were saved. Every file is mapped now, so later saves cannot take it away."""
     folder = _index_folder(path)
-    while True:
+    for _ in range(_LOADS):
         with _retried(open, folder / _MANIFEST, "rb") as file:
             text = file.read()
             manifest = Manifest.decode(text, folder / _MANIFEST)
@@ -99,6 +102,7 @@ def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str
         seen[str(folder.resolve())] = revision(text)
         parts = {part: [bundles[name] for name in names] for part, names in manifest.parts.items()}
         return dict(manifest.header), parts
+    raise StorageError(f"{folder} was saved again during each of {_LOADS} attempts to load it")
 
 
 @contextmanager

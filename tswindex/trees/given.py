@@ -30,7 +30,7 @@ class GivenForest(Forest):
     def place(self, points: Array) -> Placement:
         if len(points):
             raise ValueError(
-                "a given tree has no place for new points; "
+                "a given tree cannot take new points; "
                 "it needs a fixed support, as Histograms and Phylogeny have"
             )
         return Placement(np.empty((0, 1), np.int32), np.empty(0))

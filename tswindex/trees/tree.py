@@ -14,7 +14,7 @@ from ..measures import Array
 class Tree:
     """Node i hangs from `parent[i]` by an edge of `length[i]`. A root has parent −1 and no edge.
 
-    Nodes may come in any order. Several roots make a forest, whose trees share the arrays.
+    A parent may come after its child. Several roots make a forest, whose trees share the arrays.
     """
 
     parent: Array
