@@ -11,11 +11,12 @@ from tswindex.base import simd
 
 
 @numba.njit
-def on_bytes(a, b, signed):
+def on_bytes(a, b, signed, small):
     x, y = simd.load(a, 1), simd.load(b, 0)
-    dots = np.empty((2, 16), np.int32)
+    dots = np.empty((3, 16), np.int32)
     simd.store(dots, 0, simd.dot4(simd.splat(np.int32(7)), x, simd.load(signed, 0)))
     simd.store(dots, 16, simd.dot4(simd.splat(np.int32(0)), x, simd.splat4(signed, 3)))
+    simd.store(dots, 32, simd.small_dot4(simd.splat(np.int32(7)), x, simd.load(small, 0)))
     mask = simd.at_most(x, y)
     return dots, simd.total(simd.convert(simd.minimum(x, y), np.uint32)), mask, simd.trailing_zeros(mask)
 
@@ -37,7 +38,10 @@ def test_operations_match_numpy():
     signed = rng.integers(-128, 128, 64, dtype=np.int8)
     a[9:17], signed[8:16] = 255, [-128] * 4 + [127] * 4  # sums that 16 bits would not hold
     x, y = a[1:].astype(int), b[:64].astype(int)
-    dots, least, mask, first = on_bytes(a, b, signed)
+    small = rng.integers(0, 65, 64, dtype=np.int8)
+    small[8:16] = 64
+    dots, least, mask, first = on_bytes(a, b, signed, small)
+    assert dots[2].tolist() == (7 + (x * small).reshape(16, 4).sum(1)).tolist()
     assert dots[0].tolist() == (7 + (x * signed).reshape(16, 4).sum(1)).tolist()
     assert dots[1].tolist() == (x.reshape(16, 4) @ signed[3:7]).tolist()
     assert (least, first) == (np.minimum(x, y).sum(), np.argmax(x <= y))

@@ -288,6 +288,23 @@ def dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
 
 
 @intrinsic
+def small_dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """`dot4` for int8 from 0 to 64, in fewer AVX2 instructions. With larger ones, a result may be too low."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not _has_feature("avx2") or _has_feature("avx512vnni") or _has_feature("avxvnni"):
+            return _dot4(builder, *args)
+        words = ir.VectorType(ir.IntType(16), BYTES // 4)
+        halves = [[_pick(builder, x, range(at, at + 32)) for x in args[1:]] for at in (0, 32)]
+        low, high = (_call(builder, "llvm.x86.avx2.pmadd.ub.sw", words, *half) for half in halves)
+        pairs = _pick(builder, low, range(BYTES // 2), high)
+        ones = ir.Constant(pairs.type, [1] * (BYTES // 2))
+        return builder.add(args[0], _in_parts(builder, "llvm.x86.avx2.pmadd.wd", 32, pairs, ones))
+
+    return Vector(types.int32)(sums, unsigned, signed), emit
+
+
+@intrinsic
 def sqrt(typing: Any, vector: Any) -> Any:
     """The square root of each lane."""
     name = f"llvm.sqrt.{_suffix(vector)}"
