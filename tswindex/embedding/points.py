@@ -275,7 +275,7 @@ def _grow(
     if isinstance(family, HeightTrees):  # the other families keep to their published constructions
         forest = grow_shells(family, points.clip(*box), weights, rng)
     else:
-        forest = _growing(family).grow(points.clip(*box), weights, rng)[0]
+        forest = _growing(family).grow_unplaced(points.clip(*box), weights, rng)
     directions = _GUARD.directions(axes, rng)
     extent = rounded_up(np.ptp(box, axis=0).max() / _mean_cosine(axes) or 1.0)
     positions = np.tile(np.linspace(-extent, extent, _GUARD.nodes + 1), (len(directions), 1))

@@ -78,8 +78,13 @@ class ForestFamily(Family):
     forest: ClassVar[type[Forest]]
 
     @abstractmethod
+    def grow_unplaced(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
+        """Grow trees on (N, d) `points`, N >= 1, with `weights` >= 0."""
+
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
-        """Grow trees on (N, d) `points`, N >= 1, with `weights` >= 0, and place all of those points."""
+        """The trees, and the placement of the points that they were grown on."""
+        forest = self.grow_unplaced(points, weights, rng)
+        return forest, forest.place(points)
 
 
 def rounded_up(values: Any, bits: int = 5) -> Any:

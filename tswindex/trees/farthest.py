@@ -6,7 +6,7 @@ import numpy as np
 
 from ..measures import Array
 from .clustering import MAX_FITTED, ClusterNodes, SplitRule
-from .family import Forest, ForestFamily, Placement
+from .family import Forest, ForestFamily
 from .routing import ClusterForest, grow_forest
 
 
@@ -34,7 +34,7 @@ class FarthestPointTrees(ForestFamily):
         self._check_count("depth")
         self._check_count("clusters", least=2)
 
-    def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
+    def grow_unplaced(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
         rule = SplitRule(
             self.depth, self.clusters, cluster_size=1, least_size=1, sample_size=MAX_FITTED, steps=0
         )

@@ -112,6 +112,9 @@ class GivenTree(ForestFamily):
                 names.append(_label(node))
         return cls(parent, length, names=names)
 
+    def grow_unplaced(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
+        return self.grow(points, weights, rng)[0]
+
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
         if len(points) != len(self.nodes):
             raise ValueError(

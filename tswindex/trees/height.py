@@ -6,7 +6,7 @@ import numpy as np
 
 from ..measures import Array
 from .clustering import ClusterNodes, SplitRule
-from .family import Forest, ForestFamily, Placement
+from .family import Forest, ForestFamily
 from .routing import ClusterForest, grow_forest
 
 _DEPTH = 24
@@ -41,7 +41,7 @@ class HeightTrees(ForestFamily):
     def __post_init__(self) -> None:
         self._check_count("slices")
 
-    def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
+    def grow_unplaced(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
         size = 2 if len(points) <= _FEW_POINTS else 6
         rule = SplitRule(_DEPTH, clusters=32, cluster_size=size, least_size=2, sample_size=1024, steps=5)
         return grow_forest(points, weights, rng, self.slices, rule, _heights)

@@ -84,6 +84,9 @@ class SingleLinkage(ForestFamily):
     name = "single-linkage"
     forest = LinkageForest
 
+    def grow_unplaced(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
+        return self.grow(points, weights, rng)[0]
+
     def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
         size, axes = points.shape
         link, limit = (

@@ -104,7 +104,7 @@ class PartitionTrees(ForestFamily):
         self._check_count("slices")
         self._check_count("depth", most=MAX_DEPTH)
 
-    def grow(self, points: Array, weights: Array, rng: np.random.Generator) -> tuple[Forest, Placement]:
+    def grow_unplaced(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
         points = np.ascontiguousarray(points, np.float64)
         axes = points.shape[1]
         low, extent = _bounding_cube(points)
@@ -126,8 +126,7 @@ class PartitionTrees(ForestFamily):
             parents.append(parent)
             codes.append(code)
             lengths.append(np.full(len(parent), np.sqrt(axes) * side / 2 ** (level + 1)))
-        forest = PartitionForest(_arrays(cubes, *map(np.concatenate, (parents, lengths, codes))))
-        return forest, forest.place(points)
+        return PartitionForest(_arrays(cubes, *map(np.concatenate, (parents, lengths, codes))))
 
 
 def _bounding_cube(points: Array) -> tuple[Array, float]:

@@ -124,7 +124,7 @@ def grow_forest(
     slices: int,
     rule: SplitRule,
     lengths: Callable[[ClusterNodes], dict[str, Array]],
-) -> tuple[Forest, Placement]:
+) -> Forest:
     """Grow `slices` trees by `rule`. For each, `lengths` gives the arrays that depend on the family."""
     data = _weighted(points, weights)
 
@@ -137,8 +137,7 @@ def grow_forest(
         tree["parent"][1:] += size
         size += len(tree["parent"])
     arrays = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
-    forest = ClusterForest({**arrays, "origin": data.origin})
-    return forest, forest.place(points)
+    return ClusterForest({**arrays, "origin": data.origin})
 
 
 def _weighted(points: Array, weights: Array) -> WeightedPoints:

@@ -104,7 +104,8 @@ def grow_shells(
     distances = _distances(points, centre)
     cuts = _cuts(distances) if depth else np.empty(0)
     if not len(cuts):
-        return ClusterForest(family.grow(points, weights, rng)[0].arrays() | {"lenient": np.ones(1, bool)})
+        forest = family.grow_unplaced(points, weights, rng)
+        return ClusterForest(forest.arrays() | {"lenient": np.ones(1, bool)})
     shells, lengths, numbers = [], [], cuts.searchsorted(distances)
     for own in (numbers == number for number in range(len(cuts) + 1)):
         shells.append(grow_shells(family, points[own], weights[own], rng, depth - 1))
