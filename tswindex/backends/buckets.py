@@ -9,7 +9,7 @@ from ..measures import Array
 COARSE = 64
 """Buckets come in so many equal spans, whose sums are a good sketch too."""
 
-_WIDEST, _FEWEST = 1024, 32
+_WIDEST, _FEWEST = 1024, 200
 """With more columns or fewer rows than these, neighbouring columns are paired, without measuring."""
 
 
@@ -18,7 +18,8 @@ def for_dense(matrix: Array, size: int) -> tuple[Array, Array]:
     width = matrix.shape[1]
     differences = np.zeros((size << max(-(-width // size) - 1, 0).bit_length(), len(matrix)), np.float32)
     gaps = matrix - np.roll(matrix, len(matrix) // 2 + 1, axis=0)
-    differences[:width] = gaps.T / (np.abs(gaps).sum(axis=1) + 1e-300)  # an outlier counts as one row
+    slots = np.arange(width) * len(differences) // max(width, 1)  # evenly among columns of zeros
+    differences[slots] = gaps.T / (np.abs(gaps).sum(axis=1) + 1e-300)  # an outlier counts as one row
     members, signs = np.arange(len(differences))[:, None], np.ones((len(differences), 1))
     while len(members) > COARSE:
         if len(members) > _WIDEST or len(matrix) < _FEWEST:
@@ -30,7 +31,7 @@ def for_dense(matrix: Array, size: int) -> tuple[Array, Array]:
         differences = differences[first] + differences[second] * flips[:, None]
         members = np.hstack([members[first], members[second]])
         signs = np.hstack([signs[first], signs[second] * flips[:, None]])
-    ranks = members.ravel().argsort()[:width]
+    ranks = members.ravel().argsort()[slots]
     return ranks * size // members.size, signs.ravel()[ranks]
 
 

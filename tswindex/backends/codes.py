@@ -196,16 +196,12 @@ def refine(
         cut = _cut(lower[query], allowed, 2 * k + 2) if 0 < k < len(allowed) // 2 else np.inf
         more |= cut < limit
         stop = first + _take_within(lower[query], min(cut, limit), allowed, items[first:])
-        for entry in range(first, stop):
-            ahead = items[min(entry + 6, stop - 1)]
-            for bucket in range(0, len(sketch), 32):
-                simd.prefetch(codes.fine, ahead * len(sketch) + bucket)
-            simd.prefetch(codes.fine_errors, ahead)
-            bound = _fine_bound(codes, items[entry], sketch, errors[query])
-            queries[kept], items[kept], bounds[kept] = query, items[entry], bound
+        for row in items[first:stop]:
+            bound = _fine_bound(codes, row, sketch, errors[query])
+            queries[kept], items[kept], bounds[kept] = query, row, bound
             kept += bound <= threshold
         sort(bounds[first:kept], items[first:kept])
         while 0 < k < kept - first:
             kept, more = kept - 1, True
-            lower[query, items[kept]] = 0.0
+            lower[query, items[kept]] = bounds[kept] / codes.unit / codes.base_step  # for the next round
     return queries[:kept], items[:kept], bounds[:kept], more

@@ -5,6 +5,7 @@ that are within it.
 """
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from .blocks import stacked
 from .buckets import COARSE
 from .codes import BLOCK, Codes
 from .searcher import Candidates, Searcher, Source, check_range, stored
-from .sketch import Sketcher, chunks
+from .sketch import Sketcher, chunks, sketch_dense
 
 _SMALL = 2**22
 """So many float64 values are always kept: in a small set, embedding the hits again is most of a query."""
@@ -37,6 +38,7 @@ class DenseSearcher(Searcher):
 
     @staticmethod
     def build(count: int, rows: Source, points: float) -> dict[str, Array]:
+        rows = lru_cache(1)(rows)  # the sample of a small segment is all of it
         sketcher = Sketcher.fit(count, rows, points)
         width, padded = len(sketcher.arrays["centre"]), -(-count // BLOCK) * BLOCK
         keep = width and (count * width <= _SMALL or width <= 4 * points)
@@ -83,19 +85,21 @@ class DenseSearcher(Searcher):
         )
         self._codes: Fields = tuple(own)
         self._rows = stored(arrays, "rows", np.float64, None, None)
-        if len(self._rows) not in (0, count):
+        if len(self._rows) not in (0, count * self._sketcher.dense):
             raise ValueError(f"{len(self._rows)} rows are kept, of {count}")
 
     def candidates(
         self, queries: Rows, allowed: Array, k: int, thresholds: Array, effort: float
     ) -> Iterator[Candidates]:
-        sketches, errors = self._sketcher(queries)
         if len(self._rows):
-            found = _nearest(
-                self._codes, self._rows, queries.dense(), sketches, errors, allowed, k, thresholds
+            yield Candidates(
+                *_nearest(
+                    self._codes, self._sketcher.fields, self._rows, queries.dense(), allowed, k, thresholds
+                ),
+                True,
             )
-            yield Candidates(*found, True)
             return
+        sketches, errors = self._sketcher(queries)
         for first in range(0, len(errors), _BATCH):
             own = slice(first, first + _BATCH)
             lower = codes.coarse_bounds(self._codes, sketches[own], errors[own])
@@ -110,33 +114,30 @@ class DenseSearcher(Searcher):
 
 @jit
 def _nearest(
-    stored: Fields,
-    rows: Array,
-    queries: Array,
-    sketches: Array,
-    errors: Array,
-    allowed: Array,
-    k: int,
-    thresholds: Array,
+    stored: Fields, buckets: Fields, rows: Array, queries: Array, allowed: Array, k: int, thresholds: Array
 ) -> tuple[Array, Array, Array]:
     """Both rounds at once, with the kept `rows` as a last and exact bound: `Candidates` of the k least."""
     room, found = len(queries) * min(k, len(rows)), 0
     asking, items, distances = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     for query in range(len(queries)):
-        own = slice(query, query + 1)
-        least, at = topk.empty(1, min(k, len(rows)), thresholds[query])
-        lower = codes.coarse_bounds(stored, sketches[own], errors[own])
+        sketch, error = sketch_dense(buckets, queries[query : query + 1])
+        lower = codes.coarse_bounds(stored, sketch, error)
+        heaps = topk.empty(1, min(k, len(rows)), thresholds[query])
+        own, least, at = queries[query], heaps[0][0], heaps[1][0]
         for most in (k, 0):
-            _, near, bounds, more = codes.refine(
-                stored, lower, sketches[own], errors[own], allowed, most, least[0]
-            )
-            for entry, row in enumerate(near):
-                if bounds[entry] <= least[0, 0] * topk.SLACK:
-                    topk.push(least[0], at[0], dense_distance(queries[query], rows[row]), row)
+            _, near, bounds, more = codes.refine(stored, lower, sketch, error, allowed, most, least)
+            _push_distances(own, rows, near, bounds, least, at)
             if not more:
                 break
-        for entry, row in enumerate(at[0]):
+        for entry, row in enumerate(at):
             if row != topk.NONE:
-                asking[found], items[found], distances[found] = query, row, least[0, entry]
+                asking[found], items[found], distances[found] = query, row, least[entry]
                 found += 1
     return asking[:found], items[:found], distances[:found]
+
+
+@jit(allocates=False)
+def _push_distances(query: Array, rows: Array, items: Array, bounds: Array, least: Array, at: Array) -> None:
+    for entry, row in enumerate(items):
+        if bounds[entry] <= least[0] * topk.SLACK:
+            topk.push(least, at, dense_distance(query, rows[row]), row)

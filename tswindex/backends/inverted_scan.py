@@ -143,9 +143,6 @@ def _accumulate(index: InvertedIndex, terms: _Terms, allowed: Array, accumulator
     for row in range(len(allowed), len(index.norms)):
         accumulators[row] = _BARRED
     for term, steps in enumerate(terms.steps):
-        if term + 2 < len(terms.steps):
-            for line in range(8):
-                simd.prefetch(index.postings, min(terms.starts[term + 2] + 16 * line, terms.stops[term + 2]))
         for entry in range(np.uint64(terms.starts[term]), np.uint64(terms.stops[term])):
             posting = index.postings[entry]
             accumulators[posting & np.uint32(MAX_STEPS)] += min(np.int64(posting >> 16), steps)
@@ -161,35 +158,25 @@ def _select(
     items: Array,
     bounds: Array,
 ) -> int:
-    """Write the rows whose lower bounds are within the k-th least upper bound, in order; return how many."""
+    """Write the rows whose lower bounds are within the k-th least upper bound, sorted; return how many."""
     lower = accumulators.view(np.float32)  # bounds replace the sums in place, which keeps them in the cache
-    minima = np.empty(len(index.norms) // BLOCK)
-    distances, positions = topk.empty(2, k, _BEYOND)
-    least_minima, upper = distances[0], distances[1]
-    for block in range(len(minima)):
-        minima[block] = _lower_bounds(index.norms, terms.norm, accumulators, lower, block * BLOCK)
-        if minima[block] < least_minima[0]:
-            topk.push(least_minima, positions[0], minima[block], block)
-    for entry in range(k):
-        upper[entry] = threshold
+    minima, firsts = np.empty(len(index.norms) // BLOCK), np.empty(len(index.norms) // BLOCK, np.int64)
+    distances, positions = topk.empty(2, k, threshold)
+    likeliest, blocks, upper, rows = distances[0], positions[0], distances[1], positions[1]
+    _lower_bounds(index.norms, terms.norm, accumulators, lower, minima)
+    for block, least in enumerate(minima):
+        if least < likeliest[0]:
+            topk.push(likeliest, blocks, least, block)
 
     # `lower` still lacks the dense lists. Finish the k likeliest blocks, then all that may still matter.
-    firsts, found = np.empty(len(minima), np.int64), 0
-    for cut in (least_minima[0], _BEYOND):
+    found = 0
+    for cut in (likeliest[0], _BEYOND):
         within, chosen = min(cut, (upper[0] + terms.dense_most) * (1 + FLOAT32_FORMULA)), 0
         for block in range(len(minima)):
             if minima[block] <= within:
                 firsts[chosen], minima[block], chosen = block * BLOCK, np.inf, chosen + 1
         _subtract_dense(index, terms.dense, firsts[:chosen], lower)
-        for first in firsts[:chosen]:
-            limit = simd.splat(np.float32(upper[0] * (1 + FLOAT32_FORMULA)), BLOCK)
-            close = simd.at_most(simd.load(lower, first, BLOCK), limit)
-            while close:
-                row, close = first + simd.trailing_zeros(close), close & (close - np.uint64(1))
-                items[found], found = row, found + 1
-                if index.norms[row] < HUGE / 10:
-                    error = terms.error + 4 * index.margin * index.norms[row]
-                    topk.push(upper, positions[1], lower[row] + error, row)
+        found += _collect(index, terms.error, lower, firsts[:chosen], upper, rows, items[found:])
     kept = 0
     for row in items[:found]:
         items[kept], bounds[kept] = row, lower[row]
@@ -199,16 +186,37 @@ def _select(
 
 
 @jit(allocates=False)
-def _lower_bounds(norms: Array, norm: float, accumulators: Array, lower: Array, first: int) -> float:
-    """Write ‖q‖ + ‖x‖ − 2 Σ min(q, x) for one block, or infinity for a barred row, and give the least."""
+def _collect(
+    index: InvertedIndex, error: float, lower: Array, firsts: Array, upper: Array, rows: Array, items: Array
+) -> int:
+    """Write the rows of some blocks that are within the heap of `upper` bounds, and push them."""
+    found = 0
+    for block in firsts:
+        for first in range(block, block + BLOCK, 16):
+            close = simd.at_most(
+                simd.load(lower, first), simd.splat(np.float32(upper[0] * (1 + FLOAT32_FORMULA)))
+            )
+            while close:
+                row, close = first + simd.trailing_zeros(close), close & (close - np.uint64(1))
+                items[found], found = row, found + 1
+                most = lower[row] + error + 4 * index.margin * index.norms[row]
+                if most < upper[0] and index.norms[row] < HUGE / 10:
+                    topk.push(upper, rows, most, row)
+    return found
+
+
+@jit(allocates=False)
+def _lower_bounds(norms: Array, norm: float, accumulators: Array, lower: Array, minima: Array) -> None:
+    """Write ‖q‖ + ‖x‖ − 2 Σ min(q, x) for each row, or infinity if it is barred, and each block's least."""
     own, zero, vast = simd.splat(np.float32(norm)), simd.splat(np.float32(0)), simd.splat(np.float32(3e38))
-    least = simd.splat(np.float32(np.inf))
-    for at in range(first, first + BLOCK, 16):
-        sums = simd.convert(simd.load(accumulators, at), np.float32)
-        bounds = simd.load(norms, at) + own - (sums + sums) - simd.minimum(sums, zero) * vast
-        simd.store(lower, at, bounds)
-        least = simd.minimum(least, bounds)
-    return simd.least(least)
+    for block in range(len(minima)):
+        least = simd.splat(np.float32(np.inf))
+        for at in range(block * BLOCK, (block + 1) * BLOCK, 16):
+            sums = simd.convert(simd.load(accumulators, at), np.float32)
+            bounds = simd.load(norms, at) + own - (sums + sums) - simd.minimum(sums, zero) * vast
+            simd.store(lower, at, bounds)
+            least = simd.minimum(least, bounds)
+        minima[block] = simd.least(least)
 
 
 @jit
@@ -217,17 +225,18 @@ def _subtract_dense(index: InvertedIndex, query: Array, firsts: Array, lower: Ar
     lists, own_bytes, count = np.empty(len(query), np.int64), np.empty(len(query), np.uint8), 0
     for number, byte in enumerate(query):
         lists[count], own_bytes[count], count = number, byte, count + (byte > 0)
-    start = 0
+    dense, sums, start = index.dense, np.empty(len(firsts) * BLOCK, np.uint16), 0
     while start < count:
         scale, stop = index.scales[lists[start]], start
         while stop < min(count, start + _SUMMED) and index.scales[lists[stop]] == scale:
             stop += 1
-        sums = np.zeros(len(firsts) * BLOCK, np.uint16)
+        for at in range(len(sums)):
+            sums[at] = 0
         for group in range(start, stop, _SIDE_BY_SIDE):
             for block, first in enumerate(firsts):
                 total = simd.load(sums, block * BLOCK, BLOCK)
                 for entry in range(np.uint64(group), np.uint64(min(group + _SIDE_BY_SIDE, stop))):
-                    theirs = simd.load(index.dense, lists[entry] * index.dense.shape[1] + first)
+                    theirs = simd.load(dense, lists[entry] * dense.shape[1] + first)
                     total += simd.convert(simd.minimum(theirs, simd.splat(own_bytes[entry])), np.uint16)
                 simd.store(sums, block * BLOCK, total)
         twice, start = simd.splat(np.float32(2.0 * scale), BLOCK), stop

@@ -1,7 +1,7 @@
 """All ℓ1 distances between two sets of rows, in float64."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,30 +40,16 @@ def l1_matrix(a: Rows, b: Rows | None = None, threads: int | None = None) -> Arr
 
 @jit(reassociate=True)
 def _fill_dense(a: Array, b: Array, out: Array, top: int, bottom: int, left: int, right: int) -> None:
-    """Σ |a − b|, for four rows against four at a time, so that each load serves four sums."""
-    for j in range(left, right, 4):
-        y0, y1, y2, y3 = _four_rows(b, j, right)
-        for i in range(top, bottom, 4):
-            x0, x1, x2, x3 = _four_rows(a, i, bottom)
-            s0 = s1 = s2 = s3 = (0.0, 0.0, 0.0, 0.0)
+    """Σ |a − b|, for two rows against two at a time, so that each load serves two sums."""
+    for j in range(left, right, 2):
+        for i in range(top, bottom, 2):
+            next_i, next_j = min(i + 1, bottom - 1), min(j + 1, right - 1)
+            x0, x1, y0, y1 = a[i], a[next_i], b[j], b[next_j]
+            s00 = s01 = s10 = s11 = 0.0
             for k in range(len(x0)):
-                y = y0[k], y1[k], y2[k], y3[k]
-                s0, s1 = _add_gaps(s0, x0[k], y), _add_gaps(s1, x1[k], y)
-                s2, s3 = _add_gaps(s2, x2[k], y), _add_gaps(s3, x3[k], y)
-            for down in range(min(4, bottom - i)):
-                for across in range(min(4, right - j)):
-                    out[i + down, j + across] = (s0, s1, s2, s3)[down][across]
-
-
-@jit(inline=True)
-def _four_rows(matrix: Array, row: int, stop: int) -> tuple[Array, Array, Array, Array]:
-    last = stop - 1
-    return matrix[row], matrix[min(row + 1, last)], matrix[min(row + 2, last)], matrix[min(row + 3, last)]
-
-
-@jit(reassociate=True)
-def _add_gaps(s: Any, x: float, y: Any) -> Any:
-    return s[0] + abs(x - y[0]), s[1] + abs(x - y[1]), s[2] + abs(x - y[2]), s[3] + abs(x - y[3])
+                s00, s01 = s00 + abs(x0[k] - y0[k]), s01 + abs(x0[k] - y1[k])
+                s10, s11 = s10 + abs(x1[k] - y0[k]), s11 + abs(x1[k] - y1[k])
+            out[i, j], out[i, next_j], out[next_i, j], out[next_i, next_j] = s00, s01, s10, s11
 
 
 class _Side(NamedTuple):

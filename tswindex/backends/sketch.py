@@ -5,13 +5,13 @@ Farach-Colton, 2002). By the triangle inequality, |Σ ±(a − b)| ≤ Σ |a −
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..base.jit import jit
 from ..base.rounding import SAME_MASS, SKETCH_ERROR
-from ..base.rows import Csr, DenseRows, Rows
+from ..base.rows import Csr, DenseRows, Fields, Rows
 from ..measures import Array
 from .blocks import stacked
 from .buckets import COARSE, for_dense, for_sparse
@@ -29,14 +29,24 @@ _SPARSE = 1024
 _CHUNK = 256
 """So many rows stay in the cache."""
 
-_SAMPLES = 16
-"""A sketcher is fitted to this many spans of as many rows."""
+_SPANS = 16
+"""A sketcher is fitted to a chunk of rows, from this many spans of a larger segment."""
 
 
 def chunks(count: int, rows: Source) -> Iterator[tuple[slice, Rows]]:
     for start in range(0, count, _CHUNK):
         stop = min(start + _CHUNK, count)
         yield slice(start, stop), rows(start, stop)
+
+
+class _Buckets(NamedTuple):
+    size: int
+    numbers: Array
+    """The bucket of each column."""
+    signs: Array
+    centre: Array
+    """Taken from dense rows first. It is empty for sparse ones."""
+    unit: float
 
 
 class Sketcher:
@@ -60,7 +70,7 @@ class Sketcher:
             raise ValueError("the array 'centre' must be empty, or have a finite number for each column")
         self.arrays = {"buckets": buckets, "signs": signs, "centre": centre, "unit": unit}
         self.size, self.unit, self.dense = size, unit.item(), len(centre) == len(buckets)
-        self._buckets, self._signs, self._centre = buckets, signs, centre
+        self.fields: Fields = tuple(_Buckets(size, buckets, signs, centre, self.unit))
 
     @classmethod
     def fit(cls, count: int, rows: Source, points: float, least: int = 256) -> Self:
@@ -68,8 +78,9 @@ class Sketcher:
 
         It has the `least` buckets, or more for items of many `points`, which are slow to re-rank.
         """
-        starts = range(0, count, max(_SAMPLES, -(-count // _SAMPLES)))
-        sample = stacked([rows(start, min(start + _SAMPLES, count)) for start in starts])
+        span = count if count <= _CHUNK else _CHUNK // _SPANS
+        starts = range(0, count, max(span, -(-count // _SPANS)))
+        sample = stacked([rows(start, min(start + span, count)) for start in starts])
         most = max(1 << (sample.width - 1).bit_length(), COARSE)
         if isinstance(sample, DenseRows) or sample.width <= max(
             _NARROW, 8 * len(sample.values) / len(sample)
@@ -89,41 +100,38 @@ class Sketcher:
 
     def __call__(self, rows: Rows) -> tuple[Array, Array]:
         """The sketches and their errors. Columns beyond those that were fitted are left out."""
-        sketches, errors = np.empty((len(rows), self.size), np.float32), np.empty(len(rows))
         if self.dense:
-            _sketch_dense(rows.dense(), self._buckets, self._signs, self._centre, self.unit, sketches, errors)
-        else:
-            _sketch_sparse(rows.sparse().csr(), self._buckets, self._signs, self.unit, sketches, errors)
-        return sketches, errors
+            return sketch_dense(self.fields, rows.dense())
+        return _sketch_sparse(self.fields, rows.sparse().csr())
 
 
 @jit
-def _sketch_dense(
-    matrix: Array, buckets: Array, signs: Array, centre: Array, unit: float, sketches: Array, errors: Array
-) -> None:
-    sums = np.zeros(sketches.shape[1])
+def sketch_dense(fields: Fields, matrix: Array) -> tuple[Array, Array]:
+    size, numbers, signs, centre, unit = _Buckets(*fields)
+    sketches, errors, sums = np.empty((len(matrix), size), np.float32), np.empty(len(matrix)), np.zeros(size)
     for row in range(len(matrix)):
         error = 0.0
-        for column in range(len(buckets)):
+        for column in range(len(numbers)):
             value = (matrix[row, column] if column < matrix.shape[1] else 0.0) - centre[column]
-            sums[buckets[column]] += value * signs[column]
+            sums[numbers[column]] += value * signs[column]
             error += abs(value) * SKETCH_ERROR + abs(centre[column]) * SAME_MASS  # gaps that `l1` leaves out
         errors[row] = _store(sums, error, unit, sketches[row])
+    return sketches, errors
 
 
 @jit
-def _sketch_sparse(
-    rows: Csr, buckets: Array, signs: Array, unit: float, sketches: Array, errors: Array
-) -> None:
-    sums = np.zeros(sketches.shape[1])
-    for row in range(len(sketches)):
+def _sketch_sparse(fields: Fields, rows: Csr) -> tuple[Array, Array]:
+    (size, numbers, signs, _, unit), count = _Buckets(*fields), len(rows.offsets) - 1
+    sketches, errors, sums = np.empty((count, size), np.float32), np.empty(count), np.zeros(size)
+    for row in range(count):
         error = 0.0
         for entry in range(rows.offsets[row], rows.offsets[row + 1]):
             column, value = rows.columns[entry], rows.values[entry]
-            if column < len(buckets):
-                sums[buckets[column]] += value * signs[column]
+            if column < len(numbers):
+                sums[numbers[column]] += value * signs[column]
                 error += abs(value) * SKETCH_ERROR
         errors[row] = _store(sums, error, unit, sketches[row])
+    return sketches, errors
 
 
 @jit(inline=True)

@@ -81,11 +81,6 @@ def finish(distances: Array, positions: Array) -> Array:
             near[count], at[count] = near[entry], at[entry]
             count += at[count] != NONE
         sort(near[:count], at[:count])
-        first_tied = 0
-        for entry in range(1, count + 1):
-            if entry == count or near[entry] != near[first_tied]:
-                sort(at[first_tied:entry], None)
-                first_tied = entry
         counts[query] = count
     return counts
 
@@ -93,12 +88,14 @@ def finish(distances: Array, positions: Array) -> Array:
 def heaps(queries: int, k: int, radii: Array | None) -> Top:
     """Empty heaps with room for `k`, and no radius, one for all queries, or one for each."""
     distances, positions = np.empty((queries, k)), np.empty((queries, k), np.int64)
-    distances[:] = np.inf if radii is None else radii.reshape(-1, 1)
+    distances.fill(np.inf)
     positions.fill(NONE)
+    if radii is not None:
+        distances[:] = radii.reshape(-1, 1)
     return distances, positions
 
 
 def neighbours(top: Top) -> list[Neighbours]:
     """What each heap holds. That uses up the heaps."""
-    sizes = enumerate(finish(*top).tolist())
-    return [Neighbours(top[1][query, :size], top[0][query, :size].copy()) for query, size in sizes]
+    (distances, positions), sizes = top, enumerate(finish(*top).tolist())
+    return [Neighbours(positions[query, :size], distances[query, :size].copy()) for query, size in sizes]

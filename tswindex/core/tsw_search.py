@@ -12,7 +12,7 @@ from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
 from .segment import Segment
 
-_FEW = 16
+_FEW = 32
 """So few candidates take less time in one batch than in two."""
 
 _DONE = -1
@@ -44,8 +44,7 @@ def tsw_nearest(
                 if found.exact or (rough and searcher.has_tight_bounds):
                     _push(found.queries, found.items, found.bounds, start, *top, thresholds)
                     continue
-                size = len(found.items) if searcher.has_tight_bounds else k
-                for asking, items in _batches(found, thresholds, size):
+                for asking, items in _batches(found, thresholds, k):
                     distances = embedding.distances(rows, segment.measures, asking, items)
                     _push(asking, items, distances, start, *top, thresholds)
             start += segment.count
@@ -72,10 +71,9 @@ def _searched(segment: Segment, allowed: Array, group: int, k: int) -> Array:
 
 def _batches(found: Candidates, thresholds: Array, size: int) -> Iterator[tuple[Array, Array]]:
     """The most promising pairs first, since their distances lower the `thresholds` for the rest."""
-    if 0 < len(found.items) <= max(size, _FEW):
+    more = len(found.items) > _FEW
+    if len(found.items) and not more:
         yield found.queries, found.items
-        return
-    more = len(found.items) > 0
     while more:
         queries, items, more = _batch(found.queries, found.items, found.bounds, thresholds, size)
         yield queries, items

@@ -24,6 +24,9 @@ from .strata import Stratum, stratify
 _SHARE, _MANY = 0.7, 200
 """A stratum of so many items gets this share of the nodes that it would alone. Fewer are easier to rank."""
 
+_SPARE_POINTS = 256
+"""So many finite points of each sample stand in for infinite ones of a kind that has not been seen."""
+
 
 def cloud_chains(
     family: Chains, measures: Measures, rng: np.random.Generator, pooled: Sample | None = None
@@ -93,17 +96,14 @@ def _with_lines(
 ) -> ChainEmbedding:
     """Add to the `finite` layers a chain for each layer of infinite points, along the finite coordinate."""
 
-    def line(layers: Collection[int]) -> Block:
+    def line(own: list[Sample]) -> Block:
         direction = np.ones((1, 2))  # the kernels too read an infinite coordinate as 0
-        own = [
-            Sample(np.where(np.isinf(points), 0, points), weights, share)
-            for points, weights, share in _within(samples, layers)
-        ]
+        own = [sample._replace(points=np.where(np.isinf(sample.points), 0, sample.points)) for sample in own]
         return chains_along(direction, _positions(densities(direction, own, rng), plane.nodes.shape[1] - 1))
 
-    spare = line(finite)
+    spare = line(_within([*map(_thinned, samples)], finite))
     infinite = [layer for layer in _layers(samples[0].points) if layer in PLACED_LAYERS and layer % KINDS]
-    return in_layers(finite | {layer: line([layer]) for layer in infinite}, plane, spare)
+    return in_layers(finite | {layer: line(_within(samples, [layer])) for layer in infinite}, plane, spare)
 
 
 def _samples(measures: Measures, strata: list[Stratum]) -> list[Sample]:
@@ -113,6 +113,11 @@ def _samples(measures: Measures, strata: list[Stratum]) -> list[Sample]:
         part = measures.take(items)
         samples.append(Sample(part.points, part.weights, _SHARE * min(size / _MANY, 1) ** 0.5))
     return samples
+
+
+def _thinned(sample: Sample) -> Sample:
+    step = len(sample.points) // _SPARE_POINTS + 1
+    return Sample(sample.points[::step], sample.weights[::step], sample.share)
 
 
 def _within(samples: list[Sample], layers: Collection[int]) -> list[Sample]:

@@ -1,6 +1,7 @@
 """Clouds and diagrams on chains, as dense rows."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -100,13 +101,13 @@ class ChainEmbedding(Embedding):
 
     def coarseness(self, measures: Measures) -> Array:
         if not self._chains.signed:
-            return relative_means(self.cell_sizes(measures.points), measures)
+            return relative_means(replace(measures, points=self.cell_sizes(measures.points)), measures)
         finite = finite_part(measures)
         clouds, layers = as_clouds(finite), finite.points[:, LAYER].repeat(2)
         sizes = np.empty(len(layers))
         for layer in np.unique(finite.points[:, LAYER]).astype(int):
             sizes[layers == layer] = self.cell_sizes(clouds.points[layers == layer], layer)
-        return relative_means(sizes, clouds)
+        return relative_means(replace(clouds, points=sizes), clouds)
 
     def cell_sizes(self, points: Array, layer: int = 0) -> Array:
         """A point's cell is its edge. Beyond an end, it also takes in the way back and forth."""
@@ -173,13 +174,12 @@ def in_layers(own: dict[int, Block], plane: Block, line: Block) -> ChainEmbeddin
     """
     seen, edges = sorted(own), plane.nodes.shape[1] - 1
     grown = [*(own[layer] for layer in seen), plane, line]
-    firsts = offsets_of([len(block.nodes) for block in grown])
-    blocks, column = np.zeros((LAYERS + 1, 3), np.int64), 0
-    for layer in dict.fromkeys(seen + PLACED_LAYERS):
-        block = seen.index(layer) if layer in own else len(seen) + (layer % KINDS > 0)
-        blocks[layer] = firsts[block], len(grown[block].nodes), column
-        column += len(grown[block].nodes) * edges
-    blocks[-1, -1] = max(firsts[len(seen)], 1) * edges
+    starts = offsets_of([len(block.nodes) for block in grown])
+    layers = np.array([*dict.fromkeys(seen + PLACED_LAYERS)])
+    numbers = np.append(np.arange(len(seen)), len(seen) + (layers[len(seen) :] % KINDS > 0))
+    counts, blocks = np.diff(starts)[numbers], np.zeros((LAYERS + 1, 3), np.int64)
+    blocks[layers] = np.column_stack([starts[numbers], counts, offsets_of(counts)[:-1] * edges])
+    blocks[-1, -1] = max(starts[len(seen)], 1) * edges
     return _embedding(Block(*map(np.concatenate, zip(*grown, strict=True))), blocks)
 
 

@@ -24,7 +24,7 @@ class Embedding(ABC):
 
     @abstractmethod
     def parts(self) -> Parts:
-        """What `Space.load_embedding` needs. Bundles that did not change are the same objects."""
+        """What `factory.load` needs. Bundles that did not change are the same objects."""
 
     @abstractmethod
     def distances(self, rows: Rows, stored: Measures, queries: Array, items: Array) -> Array:
@@ -49,13 +49,13 @@ class Embedding(ABC):
         raise NotImplementedError("only an embedding that `has_cells` has a coarseness")
 
     def covering(self, extra: Array | None) -> "Embedding":
-        """An embedding that also takes the `Support.extra` rows of a vocabulary, each in a further column."""
+        """An embedding that also takes the `extra` vectors of a domain, each in a further column."""
         return self
 
     def kept(self) -> "Embedding":
-        """The embedding for `Support.kept`."""
+        """The embedding for `Domain.kept`."""
         return self
 
     def pruned(self, rows: Array) -> "Embedding":
-        """The embedding for `Support.pruned`. No distance between measures on those `rows` changes."""
+        """The embedding for `Domain.pruned`. No distance between measures on those `rows` changes."""
         return self

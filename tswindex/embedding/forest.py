@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base import simd
 from ..base.jit import jit
 from ..base.l1 import scattered_distance, two_sum
 from ..base.rounding import CANCELLED
 from ..base.rows import Csr, Fields, SparseRows
 from ..measures import Array, Measures
+from ..trees.tree import climb
 
 
 class PlacedForest(NamedTuple):
@@ -54,8 +54,8 @@ class Scratch(NamedTuple):
     masses: Array
     residuals: Array
     """What rounding took from each mass."""
-    waiting: Array
-    """For a node in `columns`, 1 + how many of its children are yet to be added to it."""
+    seen: Array
+    """Whether a node is in `columns`."""
 
 
 _local = threading.local()
@@ -66,7 +66,7 @@ def scratch(width: int) -> Scratch:
     own = getattr(_local, "scratch", None)
     if own is None or len(own.masses) <= width:
         size = 2 * width + 1
-        own = Scratch(np.empty(size, np.uint32), np.zeros(size), np.zeros(size), np.zeros(size, np.int32))
+        own = Scratch(np.empty(size, np.uint32), np.zeros(size), np.zeros(size), np.zeros(size, np.bool_))
         _local.scratch = own
     return own
 
@@ -110,9 +110,6 @@ def _distances(
     """
     forest, scratch = PlacedForest(*forest_fields), Scratch(*scratch_fields)
     rows, stored = Csr(*row_fields), Csr(*stored_fields)
-    for item in items[:32]:
-        simd.prefetch(stored.columns, stored.offsets[item])
-        simd.prefetch(stored.values, stored.offsets[item])
     norm = 0.0
     for pair, query in enumerate(queries):
         ours = slice(rows.offsets[query], rows.offsets[query + 1])
@@ -135,49 +132,34 @@ def _subtree_masses(
 ) -> int:
     """Write one measure's row to `scratch`, and return how many columns it has.
 
-    Each node is added to its parent once all its children have been added to it. Appending writes always and
-    counts sometimes, because a branch there would be mispredicted half of the time. `compensated` masses are
-    right to their last bit, however many weights they are the sum of.
+    `compensated` masses are right to their last bit, however many weights they are the sum of.
     """
     parent, length, attachments, leaves, extra_attachments, extra_leaves = forest
-    columns, masses, residuals, waiting = scratch
+    columns, masses, residuals, seen = scratch
     size, known, trees = 0, len(leaves), attachments.shape[1]
-    for entry, point in enumerate(points):  # the nodes that points hang from
+    for entry, point in enumerate(points):
         for tree in range(trees):
-            node = np.uint32(
-                attachments[point, tree] if point < known else extra_attachments[point - known, tree]
-            )
-            columns[np.uint32(size)], size, waiting[node] = node, size + (waiting[node] == 0), 1
+            node = attachments[point, tree] if point < known else extra_attachments[point - known, tree]
+            size = climb(parent, node, seen, columns, size)
             masses[node], lost = two_sum(masses[node], weights[entry])
             if compensated:
                 residuals[node] += lost
-    step, attached = 0, size
-    while step < size:  # their ancestors, and how many children each has
-        above, step = parent[columns[np.uint32(step)]], step + 1
-        if above >= 0:
-            node = np.uint32(above)
-            columns[np.uint32(size)], size = node, size + (waiting[node] == 0)
-            waiting[node] = max(waiting[node], 1) + 1
-    step = size = 0
-    for node in columns[:attached]:
-        columns[np.uint32(size)], size = node, size + (waiting[node] == 1)
-    while step < size:  # the sums, from the nodes without children up
-        node, step = columns[np.uint32(step)], step + 1
+    for step in range(size - 1, -1, -1):  # children first
+        node = columns[step]
         if parent[node] >= 0:
             above = np.uint32(parent[node])
             masses[above], lost = two_sum(masses[above], masses[node])
             if compensated:
                 residuals[above] += residuals[node] + lost
-            waiting[above] -= 1
-            columns[np.uint32(size)], size = above, size + (waiting[above] == 1)
         if compensated:
             masses[node], residuals[node] = masses[node] + residuals[node], 0.0
         masses[node] *= length[node] * (1 / trees)
-        waiting[node] = 0
+        seen[node] = False
     for entry, point in enumerate(points):
-        columns[size] = len(parent) + point
-        masses[columns[size]] = weights[entry] * (
-            leaves[point] if point < known else extra_leaves[point - known]
+        leaf = leaves[point] if point < known else extra_leaves[point - known]
+        columns[size], masses[len(parent) + point], size = (
+            len(parent) + point,
+            weights[entry] * leaf,
+            size + 1,
         )
-        size += 1
     return size

@@ -1,6 +1,7 @@
 """Chains for measures on a fixed vocabulary, whose rows are first turned into coordinates."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -51,7 +52,7 @@ class LocatedEmbedding(Embedding):
 
     def coarseness(self, measures: Measures) -> Array:
         sizes = self._chains.cell_sizes(self._vectors)[measures.points]
-        return relative_means(sizes, _located(measures, self._vectors))
+        return relative_means(replace(measures, points=sizes), _located(measures, self._vectors))
 
     def distances(self, rows: Rows, stored: Measures, queries: Array, items: Array) -> Array:
         found = np.empty(len(items))

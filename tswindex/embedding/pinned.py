@@ -20,16 +20,16 @@ class PinnedForest:
         if pins is not None:
             keys, placement = pins["keys"], Placement(pins["homes"], pins["leaves"])
             if not ((keys.dtype, keys.ndim) == (np.uint64, 1) and placement.fits(forest, len(keys))):
-                raise ValueError("the places of the pinned points do not fit the trees")
+                raise ValueError("the placement of the pinned points does not fit the trees")
 
     def place(self, points: Array) -> Placement:
         attachments, leaves = placement = self.forest.place(points)
         if self.pins is not None and len(self.pins["keys"]):
             keys, asked = self.pins["keys"], fingerprints(points)
-            rows = keys.searchsorted(asked).clip(max=len(keys) - 1)
-            found = keys[rows] == asked
-            attachments[found] = self.pins["homes"][rows[found]]
-            leaves[found] = self.pins["leaves"][rows[found]]
+            pins = keys.searchsorted(asked).clip(max=len(keys) - 1)
+            found = keys[pins] == asked
+            attachments[found] = self.pins["homes"][pins[found]]
+            leaves[found] = self.pins["leaves"][pins[found]]
         return placement
 
     def restricted(self, stored: Callable[[], Iterable[Array]], most: int) -> "PinnedForest":

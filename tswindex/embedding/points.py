@@ -8,6 +8,7 @@ as they should be, and still differ from each other. The columns of the guard co
 import math
 from abc import abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -52,6 +53,9 @@ _OUTLYING = 8
 
 _MANY_AXES = 32
 """From this dimension on, a row is slow to compute and smaller than its points, so it is worth keeping."""
+
+_PROBED_NUMBERS, _FEWEST_PROBED = 1024, 3
+"""An item's coarseness is judged by about so many of its coordinates, and at least so many points."""
 
 _CHUNK = 1 << 16
 """About this many stored points are embedded at a time."""
@@ -109,9 +113,10 @@ class _PointEmbedding(Embedding):
     def coarseness(self, measures: Measures) -> Array:
         """A point's cell is its own edge, and its way back and forth from the box."""
         clouds = self._clouds(measures)
-        inside = clouds.points.clip(*self.box)
-        beyond = np.linalg.norm(clouds.points - inside, axis=1)
-        return relative_means(self.trees.place(inside).leaves + 2 * beyond, clouds)
+        probed = _thinned(clouds, max(_PROBED_NUMBERS // clouds.points.shape[1], _FEWEST_PROBED))
+        inside = probed.points.clip(*self.box)
+        beyond = np.linalg.norm(probed.points - inside, axis=1)
+        return relative_means(replace(probed, points=self.trees.place(inside).leaves + 2 * beyond), clouds)
 
     def restricted(self, stored: Iterable[Measures], vectors: Array | None) -> Self:
         def inside() -> Iterable[Array]:
@@ -280,6 +285,13 @@ def _grow(
     extent = rounded_up(np.ptp(box, axis=0).max() / _mean_cosine(axes) or 1.0)
     positions = np.tile(np.linspace(-extent, extent, _GUARD.nodes + 1), (len(directions), 1))
     return PinnedForest(forest), box, chains_along(directions, positions)
+
+
+def _thinned(clouds: Measures, most: int) -> Measures:
+    """With at `most` so many points of each, evenly spaced among them."""
+    sizes = np.diff(clouds.offsets)
+    ranks = np.arange(len(clouds.weights)) - clouds.offsets[:-1].repeat(sizes)
+    return clouds.only(ranks * most % sizes.repeat(sizes) < most)
 
 
 def _most_points(axes: int) -> int:

@@ -1,9 +1,10 @@
-"""Items by size and place, so that trees can resolve each kind as well as if it were alone."""
+"""Items by size and position, so that trees can resolve each kind as well as if it were alone."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ..base.jit import jit
 from ..measures import Array, Measures
 
 _FEWEST = 8
@@ -26,39 +27,42 @@ class Stratum(NamedTuple):
     """How many it has in all."""
 
 
-def relative_means(lengths: Array, clouds: Measures) -> Array:
-    """Each cloud's mean of `lengths`, which has one for each point, over its radius; 0 if that is 0."""
-    radii = centres_and_radii(clouds)[1]
-    return np.divide(means(lengths, clouds), radii, out=np.zeros(len(radii)), where=radii > 0)
+def relative_means(lengths: Measures, clouds: Measures) -> Array:
+    """The mean of each item of `lengths`, whose points are numbers, over its cloud's radius, or else 0."""
+    means = _moments(lengths.points[:, None], lengths.weights, lengths.offsets)[0][:, 0]
+    radii = _centres_and_radii(clouds)[1]
+    return np.divide(means, radii, out=np.zeros(len(radii)), where=radii > 0)
 
 
-def means(values: Array, measures: Measures) -> Array:
-    """Each item's weighted mean of `values`, which has one for each point; 0 if it has none."""
-    filled = np.diff(measures.offsets) > 0
-    found, starts = np.zeros(len(measures)), measures.offsets[:-1][filled]
-    weights = measures.weights
-    found[filled] = np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts)
-    return found
-
-
-def centres_and_radii(clouds: Measures) -> tuple[Array, Array]:
-    """The mean of each cloud's points, and their root mean square distance from it.
-
-    In many dimensions both are those of a fixed projection that keeps lengths on average.
-    """
-    points, sizes = clouds.points, np.diff(clouds.offsets)
+def _centres_and_radii(clouds: Measures) -> tuple[Array, Array]:
+    """In many dimensions both are those of a fixed projection that keeps lengths on average."""
+    points = clouds.points
     if points.shape[1] > _AXES:
         points = points @ (np.random.default_rng(0).standard_normal((points.shape[1], _AXES)) / _AXES**0.5)
-    centres = np.column_stack([means(axis, clouds) for axis in points.T])
-    squares = sum(
-        (axis - centre.repeat(sizes)) ** 2 for axis, centre in zip(points.T, centres.T, strict=True)
-    )
-    return centres, np.sqrt(means(np.asarray(squares), clouds)) * (sizes > 1)
+    return _moments(points, clouds.weights, clouds.offsets)
+
+
+@jit
+def _moments(points: Array, weights: Array, offsets: Array) -> tuple[Array, Array]:
+    """The mean of each item's points and their root mean square distance from it; 0 if it has too few."""
+    means, radii = np.zeros((len(offsets) - 1, points.shape[1])), np.zeros(len(offsets) - 1)
+    for item in range(len(radii)):
+        start, stop = offsets[item], offsets[item + 1]
+        for axis in range(points.shape[1] if stop > start else 0):
+            mass = total = squares = 0.0
+            for point in range(start, stop):
+                mass, total = mass + weights[point], total + weights[point] * points[point, axis]
+            mean = means[item, axis] = total / mass
+            for point in range(start, stop if stop > start + 1 else start):
+                squares += weights[point] * (points[point, axis] - mean) ** 2
+            radii[item] += squares / mass
+        radii[item] = np.sqrt(radii[item])
+    return means, radii
 
 
 def stratify(clouds: Measures, rng: np.random.Generator) -> list[Stratum]:
     """Sets of items, each of about one radius and within a few radii of each other."""
-    centres, radii = centres_and_radii(clouds)
+    centres, radii = _centres_and_radii(clouds)
     items = np.flatnonzero(radii > 0)
     if len(items) < _FEWEST:
         return []

@@ -45,7 +45,7 @@ class VocabularyEmbedding(Embedding):
         attachments, leaves = AppendOnlyArray(parts["homes"]), AppendOnlyArray(parts["leaves"])
         forest = _checked(family).forest(bundle)
         if not Placement(attachments.array, leaves.array).fits(forest, size):
-            raise ValueError("the places of the words do not fit the trees")
+            raise ValueError("the placement of the words does not fit the trees")
         return cls(forest, bundle, attachments, leaves)
 
     def parts(self) -> Parts:
