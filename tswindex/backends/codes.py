@@ -24,7 +24,8 @@ from .buckets import COARSE
 BLOCK = 16
 """Coarse codes are interleaved this many at a time, four bytes of each to a vector."""
 
-MAX_LEVEL, MAX_STEP = 255, 127
+MAX_LEVEL, MAX_STEP = 255, 64
+"""Format 1 has steps up to 127. With those, `small_dot4` may give a lower bound on the bound."""
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -127,7 +128,7 @@ def coarse_bounds(fields: Fields, sketches: Array, sketch_errors: Array) -> Arra
                 ours = simd.splat4(own, query * COARSE + column)
                 theirs = simd.load(codes.coarse, first * COARSE + column * BLOCK)
                 gaps = simd.maximum(ours, theirs) - simd.minimum(ours, theirs)
-                sums = simd.dot4(sums, gaps, simd.splat4(codes.steps, column))
+                sums = simd.small_dot4(sums, gaps, simd.splat4(codes.steps, column))
             bounds = simd.convert(sums, np.float32) + simd.absolute(simd.load(codes.excesses, first) - excess)
             bounds -= simd.load(codes.errors, first) + error
             simd.store(lower, query * lower.shape[1] + first, bounds)

@@ -68,7 +68,7 @@ class DenseSearcher(Searcher):
     def __init__(self, arrays: Mapping[str, Array], count: int) -> None:
         blocks, fine = -(-count // BLOCK), stored(arrays, "fine", np.uint16, count, None)
         steps, base_step = stored(arrays, "steps", np.int8, COARSE), stored(arrays, "grain", np.float64, 1)
-        check_range("steps", steps, 1, codes.MAX_STEP)
+        check_range("steps", steps, 1, np.iinfo(np.int8).max)
         check_range("grain", base_step, 1e-12, 1e36)
         self._sketcher = Sketcher(arrays, fine.shape[1])
         own = Codes(
