@@ -29,8 +29,8 @@ class Segment:
     search: Bundle
     domain: Domain | None = None
     """What to check the points against, if they come from a file."""
-    summary: dict[str, Array] = field(default_factory=dict)
-    """Set by the first exact search to what its metric derives from the measures."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """What exact searches have derived from the measures, and kept for later ones."""
 
     @classmethod
     def build(cls, records: Records, embedding: Embedding, backend: str) -> "Segment":

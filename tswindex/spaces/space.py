@@ -151,6 +151,7 @@ def check_batch(items: Any) -> None:
 
 
 def checked_order(order: Any) -> float:
-    if not isinstance(order, Real) or isinstance(order, bool) or not 1 <= as_float(order) < np.inf:
+    is_number = isinstance(order, (int, float, Real)) and not isinstance(order, bool)
+    if not is_number or not 1 <= as_float(order) < np.inf:
         raise ValueError(f"order is {order!r}; it must be a finite number >= 1")
     return float(order)
