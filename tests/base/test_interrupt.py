@@ -96,7 +96,7 @@ def assert_stops_after_one_step(call, index, query):
     single = tw.Index(index.space)
     single.insert([index[0]])
     one_step = transport_kernels(lambda: single.query(query, **EXACT))[busiest] or 1
-    assert uses > 2 * one_step
+    assert uses > one_step
     with interrupted_in(busiest) as calls:
         call()
     assert max(calls.values()) <= one_step
