@@ -121,10 +121,14 @@ def test_each_abandoned_thread_finishes_only_the_solve_in_hand(call, rng):
 
 
 @pytest.mark.parametrize("name", made_up.SPACES)
-def test_an_abandoned_search_stops_in_every_space(name, rng):
-    """The index is so large that no search for all its items fits in one call of a kernel."""
+def test_an_abandoned_search_stops_in_every_space(name, rng, monkeypatch):
+    """The index is large and `LONG` small, so a search for all items takes many calls of a kernel."""
     index, items = tw.Index(made_up.space(name)), made_up.items(name, 500, rng)
     index.insert(items * 80)
+    index.query(items[0], **EXACT)  # imports the search
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith("tswindex.") and "LONG" in vars(module):
+            monkeypatch.setattr(module, "LONG", 2**12)
     assert_stops_after_one_step(lambda: index.query_many(items[:1], None, order=2, **EXACT), index, items[0])
 
 
