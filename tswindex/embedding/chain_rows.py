@@ -75,40 +75,58 @@ def searchable(nodes: Array) -> tuple[Array, Array]:
 def embed(fields: Fields, points: Array, weights: Array, offsets: Array) -> Array:
     """The row of each item, up to the last column of any layer present."""
     chains = ChainArrays(*fields)
-    count, width = chains.nodes.shape[1] - 1, chains.least_width
-    for point in range(len(points) if chains.signed else 0):
-        layer = int(points[point, LAYER])
-        width = max(width, chains.first_columns[layer] + chains.chain_counts[layer] * count)
-    rows = np.zeros((len(offsets) - 1, width))
-    line, edges = _Line(np.empty(2 * _CHUNK), np.empty(2 * _CHUNK)), _Edges(np.zeros(count), np.zeros(count))
+    rows, (line, edges) = np.zeros((len(offsets) - 1, _width(chains, points))), _scratch(chains)
     for item in range(len(rows)):
-        start, end = offsets[item], offsets[item + 1]
-        while start < end:
-            layer, stop = (int(points[start, LAYER]), start + 1) if chains.signed else (0, end)
-            while stop < end and points[stop, LAYER] == layer:
-                stop += 1
-            _embed_layer(chains, layer, points[start:stop], weights[start:stop], line, edges, rows[item])
-            start = stop
+        own = slice(offsets[item], offsets[item + 1])
+        _embed_item(chains, points[own], weights[own], line, edges, rows[item])
     return rows
 
 
 @jit
 def distances(
-    chains: Fields,
-    rows: Array,
-    queries: Array,
-    points: Array,
-    weights: Array,
-    offsets: Array,
-    items: Array,
+    fields: Fields, rows: Array, queries: Array, points: Array, weights: Array, offsets: Array, items: Array
 ) -> Array:
     """`Embedding.distances`."""
-    found = np.empty(len(items))
+    chains, found, row = ChainArrays(*fields), np.empty(len(items)), np.empty(0)
+    line, edges = _scratch(chains)
     for pair, item in enumerate(items):
-        start, stop = offsets[item], offsets[item + 1]
-        theirs = embed(chains, points[start:stop], weights[start:stop], np.array([0, stop - start]))
-        found[pair] = dense_distance(rows[queries[pair]], theirs[0])
+        own = slice(offsets[item], offsets[item + 1])
+        width = _width(chains, points[own])
+        if len(row) != width:
+            row = np.empty(width)
+        for column in range(width):
+            row[column] = 0.0
+        _embed_item(chains, points[own], weights[own], line, edges, row)
+        found[pair] = dense_distance(rows[queries[pair]], row)
     return found
+
+
+@jit
+def _scratch(chains: ChainArrays) -> tuple[_Line, _Edges]:
+    count = chains.nodes.shape[1] - 1
+    return _Line(np.empty(2 * _CHUNK), np.empty(2 * _CHUNK)), _Edges(np.zeros(count), np.zeros(count))
+
+
+@jit(allocates=False)
+def _width(chains: ChainArrays, points: Array) -> int:
+    edges, width = chains.nodes.shape[1] - 1, chains.least_width
+    for point in range(len(points) if chains.signed else 0):
+        layer = int(points[point, LAYER])
+        width = max(width, chains.first_columns[layer] + chains.chain_counts[layer] * edges)
+    return width
+
+
+@jit(allocates=False)
+def _embed_item(
+    chains: ChainArrays, points: Array, weights: Array, line: _Line, edges: _Edges, row: Array
+) -> None:
+    start = 0
+    while start < len(points):
+        layer, stop = (int(points[start, LAYER]), start + 1) if chains.signed else (0, len(points))
+        while stop < len(points) and points[stop, LAYER] == layer:
+            stop += 1
+        _embed_layer(chains, layer, points[start:stop], weights[start:stop], line, edges, row)
+        start = stop
 
 
 @jit(allocates=False)
