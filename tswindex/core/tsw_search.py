@@ -51,8 +51,8 @@ def tsw_nearest(
         return topk.neighbours(top)
 
     groups = embedding.groups(queries)
-    if groups is None:
-        return nearest(queries, 0, radii)
+    if groups is None or len(groups) == 1:
+        return nearest(queries, 0 if groups is None else groups.item(), radii)
     hits: dict[int, Neighbours] = {}
     for group in set(groups.tolist()):
         own = np.flatnonzero(groups == group)

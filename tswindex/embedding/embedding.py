@@ -53,9 +53,9 @@ class Embedding(ABC):
         return self
 
     def kept(self) -> "Embedding":
-        """The embedding for `Domain.kept`."""
+        """The embedding for `OpenVocabulary.kept`."""
         return self
 
     def pruned(self, rows: Array) -> "Embedding":
-        """The embedding for `Domain.pruned`. No distance between measures on those `rows` changes."""
+        """The embedding for `OpenVocabulary.pruned`. No distance between measures on those `rows` changes."""
         return self
