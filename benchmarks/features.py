@@ -204,10 +204,10 @@ def exact_floor(index, case):
     """Reading 6 bytes for each stored point, and solving the hits alone."""
     state, solves = index._state, []
     stored, batch = state.measures(), case.space.read(case.queries, state.domain)
-    ground = case.space.metric(batch.domain)
+    metric = case.space.metric(batch.domain)
     for query, hits in enumerate(index.query_many(case.queries, **EXACT)):
         solves += [(batch.measures.span(query, query + 1), stored.span(id, id + 1)) for id in hits.ids]
-    solving = least(lambda pairs: [ground.distance(*pair, 1.0) for pair in pairs], [solves], 0.5)
+    solving = least(lambda pairs: [metric.distance(*pair, 1.0) for pair in pairs], [solves], 0.5)
     return floor(6 * len(stored.weights)) + solving / len(case.queries)
 
 

@@ -7,16 +7,16 @@ import threading
 import numpy as np
 import ot
 import pytest
+from cascades import every_bound
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
 from tswindex.base import topk
 from tswindex.base.threads import LONG, interruptibly
 from tswindex.measures import Measures
-from tswindex.transport.metric import Pool
 from tswindex.transport.metrics.euclidean import EuclideanMetric
 
-GROUND = EuclideanMetric()
+METRIC = EuclideanMetric()
 ORDERS = (1.0, 1.5, 2.0, 3.0)
 DIMENSIONS = (1, 2, 3, 7, 40)
 
@@ -40,10 +40,10 @@ def with_pot(a, b, order):
 def test_distances_and_plans_match_pot(rng, order):
     for dimension, most in itertools.product((*DIMENSIONS, 384), (1, 9, 60)):
         a, b = random_cloud(rng, most, dimension), random_cloud(rng, most, dimension)
-        expected, plan = with_pot(a, b, order), GROUND.plan(a, b, order)
-        assert GROUND.distance(a, b, order) == pytest.approx(expected, rel=1e-9)
+        expected, plan = with_pot(a, b, order), METRIC.plan(a, b, order)
+        assert METRIC.distance(a, b, order) == pytest.approx(expected, rel=1e-9)
         assert plan.masses @ plan.lengths**order == pytest.approx(expected**order, rel=1e-9)
-        assert GROUND.distance(a, a, order) == 0
+        assert METRIC.distance(a, a, order) == 0
 
 
 @pytest.mark.parametrize("order", [*ORDERS, 32.0])
@@ -57,14 +57,9 @@ def test_no_bound_exceeds_the_distance(rng, order, dimension):
             cloud((item.points + shift) * scale, item.weights)
             for item in (x, x, cloud(x.points + step, x.weights), far, other)
         )
-        stored, distances = Measures.join(items), np.array([GROUND.distance(a, b, order) for b in items])
-        pool = Pool(stored, GROUND.summarise(stored), np.ones(len(items), bool), 0)
-        probe = GROUND.probe(a, order)
-        assert (probe.scan(pool, np.inf)[1] <= distances * topk.SLACK).all()
-        for limit in np.outer(distances[distances > 0], (0.01, 1, 100)).flat:
-            bounds = np.zeros(len(items))
-            probe.screen(pool, np.arange(len(items)), bounds, limit)
-            assert (bounds <= distances).all()
+        stored, distances = Measures.join(items), np.array([METRIC.distance(a, b, order) for b in items])
+        for threshold in np.inf, *np.outer(distances[distances > 0], (0.01, 1, 100)).flat:
+            assert (every_bound(METRIC, a, stored, order, threshold) <= distances * topk.SLACK).all()
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -89,7 +84,7 @@ def test_search_equals_brute_force(rng, order, dimension):
 
 def test_past_the_limits_a_pair_is_refused(rng):
     large, small = cloud(rng.random((10_001, 2))), cloud([[0, 0]])
-    for attempt in GROUND.distance, GROUND.plan:
+    for attempt in METRIC.distance, METRIC.plan:
         with pytest.raises(ValueError, match=r"10,001 and 10,001 points.*100,000,000"):
             attempt(large, large, 1)
         with pytest.raises(ValueError, match="order is 33; the limit is 32"):

@@ -2,19 +2,19 @@
 
 import csv
 import itertools
-from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 import pytest
+from cascades import every_bound, nearest, solves, view
 from scipy.optimize import linear_sum_assignment
 
 from tswindex.base import topk
 from tswindex.measures import Measures
-from tswindex.transport.cascade import settle_rest, settle_seeds
-from tswindex.transport.diagrams.crowds import crowded_moves
-from tswindex.transport.metric import Pool
+from tswindex.transport.metric import Query
 from tswindex.transport.metrics.diagrams import DiagramMetric
+from tswindex.transport.solvers.diagrams.costs import Diagram
+from tswindex.transport.solvers.diagrams.dense import dense_moves
 
 INF = np.inf
 NORMS = (1.0, 2.0, INF)
@@ -59,14 +59,8 @@ def assignment(x, z, norm, order):
     return costs[linear_sum_assignment(costs)].sum() ** (1 / order)
 
 
-def search(ground, query, batch, order, k, seeds, radius=INF):
-    pool = Pool(batch, ground.summarise(batch), np.ones(len(batch), bool), 0)
-    distances, positions = topk.empty(1, k, radius)
-    probe, top, counts = ground.probe(query, order), (distances[0], positions[0]), np.zeros(4, np.int64)
-    settle_seeds(probe, [pool], seeds, top, counts)
-    settle_rest(probe, [pool], seeds, top, counts)
-    found = topk.finish(distances, positions)[0]
-    return list(zip(distances[0, :found], positions[0, :found], strict=True)), counts
+def search(metric, query, batch, order, k, candidates, radius=INF):
+    return nearest(metric, query, [view(batch)], order, k, candidates, radius)
 
 
 @pytest.mark.parametrize(
@@ -109,12 +103,12 @@ def test_heras_distances(data):
 @pytest.mark.parametrize("norm", NORMS)
 @pytest.mark.parametrize("order", ORDERS)
 def test_distances_and_plans_equal_an_assignment(rng, norm, order):
-    ground = DiagramMetric(norm)
+    metric = DiagramMetric(norm)
     for style, most in itertools.product(STYLES, (2, 9, 9, 20, 20, 70, 70, 400)):
         x, z = random_pairs(rng, most, style), random_pairs(rng, most, style)
         a, b, expected = diagram(x), diagram(z), assignment(x, z, norm, order)
-        assert ground.distance(a, b, order) == pytest.approx(expected, rel=1e-12)
-        plan = ground.plan(a, b, order)
+        assert metric.distance(a, b, order) == pytest.approx(expected, rel=1e-12)
+        plan = metric.plan(a, b, order)
         assert plan.masses @ plan.lengths**order == pytest.approx(expected**order, rel=1e-11)
         for ends, item in ((plan.sources, a), (plan.targets, b)):
             assert np.array_equal(np.bincount(ends + 1, plan.masses, len(item.weights) + 1)[1:], item.weights)
@@ -125,8 +119,8 @@ def test_distances_and_plans_equal_an_assignment(rng, norm, order):
 @pytest.mark.parametrize("norm", NORMS)
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("spread", [0, 0.1])
-def test_crowded_layers_equal_an_assignment(rng, norm, order, spread):
-    ground = DiagramMetric(norm)
+def test_dense_layers_equal_an_assignment(rng, norm, order, spread):
+    metric = DiagramMetric(norm)
     x, z = (
         np.column_stack([spread * rng.random(n), rng.gamma(2, size=n) - 0.2]).repeat(rng.integers(1, 3, n), 0)
         for n in (190, 210)
@@ -134,16 +128,16 @@ def test_crowded_layers_equal_an_assignment(rng, norm, order, spread):
     expected = assignment(x, z, norm, order)
     for scale, far in (1, 0), (1e-200, 0), (1e90, 0), (1, 1e9), (1e-150, 1e240):
         a, b = (diagram(np.vstack([pairs, [(0, far)]]) * scale) for pairs in (x, z))
-        problem = a.points, a.weights, b.points, b.weights
-        assert far > 1e9 or crowded_moves(*problem, norm, order, INF)
-        distance, plan = ground.distance(a, b, order), ground.plan(a, b, order)
+        sides = Diagram(a.points, a.weights), Diagram(b.points, b.weights)
+        assert far > 1e9 or dense_moves(*sides, norm, order, INF)
+        distance, plan = metric.distance(a, b, order), metric.plan(a, b, order)
         assert distance / scale == pytest.approx(expected, rel=1e-10)
         assert plan.masses @ (plan.lengths / scale) ** order == pytest.approx(expected**order, rel=1e-9)
         for ends, item in ((plan.sources, a), (plan.targets, b)):
             assert np.array_equal(np.bincount(ends + 1, plan.masses)[1:], item.weights)
-        assert ground.within(*problem, order, distance * topk.SLACK) == distance
-        assert ground.within(*problem, order, distance / 2) == INF
-        assert ground.distance(a, a, order) == 0
+        assert metric.solve(Query(metric, a, order), b, np.arange(1), distance * topk.SLACK) == distance
+        assert metric.solve(Query(metric, a, order), b, np.arange(1), distance / 2) == INF
+        assert metric.distance(a, a, order) == 0
 
 
 def test_distances_equal_gudhis(rng):
@@ -196,21 +190,16 @@ def test_high_orders_equal_the_best_of_all_matchings(rng, order):
 @pytest.mark.parametrize("norm", NORMS)
 @pytest.mark.parametrize("order", [*ORDERS, 40.0])
 def test_no_bound_rules_out_an_item_at_its_own_distance(rng, norm, order):
-    ground, none = DiagramMetric(norm), np.empty(0, np.int64)
+    metric, none = DiagramMetric(norm), np.empty(0, np.int64)
     for style, scale, most in itertools.product(STYLES, (1e-40, 1e-20, 1e-8, 1, 1e8, 1e40), (1, 8, 150)):
         x = random_pairs(rng, most, style) * scale
         raised = x + np.array([-1, 1]) * rng.choice([1e-12, 1e-7, 0.1]) * scale  # every bound is tight
         for z in (x, x[:0], x[1:], raised, random_pairs(rng, most, style) * scale):
             a, b = diagram(x), diagram(z)
-            distance = ground.distance(a, b, order)
-            pool = Pool(b, ground.summarise(b), np.ones(1, bool), 0)
-            assert ground.probe(a, order).scan(pool, INF)[1][0] <= distance
-            for limit in (0.01 * distance, distance, 100 * distance) if distance else ():
-                for summary in pool.summary, {}:
-                    bounds = np.zeros(1)
-                    ground.probe(a, order).screen(replace(pool, summary=summary), np.arange(1), bounds, limit)
-                    assert bounds[0] <= distance
-            assert [position for _, position in search(ground, a, b, order, 1, none, distance)[0]] == [0]
+            distance = metric.distance(a, b, order)
+            for threshold in INF, 0.01 * distance, distance, 100 * distance:
+                assert (every_bound(metric, a, b, order, threshold) <= distance).all()
+            assert [position for _, position in search(metric, a, b, order, 1, none, distance)[0]] == [0]
 
 
 @pytest.mark.parametrize("norm", NORMS)
@@ -221,26 +210,25 @@ def test_search_equals_brute_force(rng, norm, order, style):
         essential = [(birth, INF) for birth in rng.integers(0, 2, rng.choice([1, 1, 1, 2]))]
         return diagram([*random_pairs(rng, 12, style), *essential], random_pairs(rng, 4, style))
 
-    ground, items = DiagramMetric(norm), [draw() for _ in range(60)]
+    metric, items = DiagramMetric(norm), [draw() for _ in range(60)]
     items += items[:20] + items[:1] * 8
     batch = Measures.join(items)
     for query, k in zip([items[0], items[1], draw(), draw()], (5, 1, 5, 100), strict=True):
-        distances = [ground.distance(query, item, order) for item in items]
+        distances = [metric.distance(query, item, order) for item in items]
         expected = sorted((topk.rounded(d), at) for at, d in enumerate(distances) if d < INF)[:k]
-        hits, counts = search(ground, query, batch, order, k, rng.permutation(len(items))[:7])
+        hits, _ = search(metric, query, batch, order, k, rng.permutation(len(items))[:7])
         assert hits == expected
-        assert counts.sum() == len(items)
 
 
 def test_bounds_spare_most_solves(rng):
     batch = Measures.join([diagram(random_pairs(rng, 30, "spread")) for _ in range(500)])
     _, counts = search(DiagramMetric(2), batch.span(0, 1), batch, 1, 5, np.arange(5))
-    assert counts[0] > 250
-    assert counts[2:].sum() < 25
+    assert counts["persistence"] > 250
+    assert solves(counts) < 25
 
 
 def test_a_pair_too_large_is_refused(rng):
-    ground, large = DiagramMetric(2), diagram(rng.random((20_001, 2)))
-    for attempt in (ground.distance, ground.plan, lambda a, b, p: search(ground, a, b, p, 1, np.arange(1))):
+    metric, large = DiagramMetric(2), diagram(rng.random((20_001, 2)))
+    for attempt in (metric.distance, metric.plan, lambda a, b, p: search(metric, a, b, p, 1, np.arange(1))):
         with pytest.raises(ValueError, match=r"20,001 and 20,001 points.*limit is 400,000,000"):
             attempt(large, large, 1)

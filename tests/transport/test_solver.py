@@ -8,15 +8,16 @@ from scipy.optimize import linear_sum_assignment, linprog
 from scipy.spatial.distance import cdist
 
 from tswindex.transport.costs import MAX_ORDER, cost_matrix
-from tswindex.transport.solver import check_size, solve_from, solve_with_plan
+from tswindex.transport.solvers import simplex
+from tswindex.transport.solvers.simplex import check_size, dual_value
 
 
-def solve(cost, a, b, limit):
-    return solve_with_plan(cost, a, b, limit)[0]
+def solve(cost, a, b, threshold):
+    return simplex.solve(cost, a, b, threshold)[0]
 
 
 def solve_plan(cost, a, b):
-    return solve_with_plan(cost, a, b, np.inf)[1]
+    return simplex.solve(cost, a, b, np.inf)[1]
 
 
 def weights(rng, n, uniform=False):
@@ -134,4 +135,4 @@ def test_a_huge_pair_is_refused():
 
 def test_a_guess_proves_nothing_from_totals_that_differ_by_rounding():
     a, b = np.array([1e-12]), np.array([1e-12 + 1e-16])  # what is left once shared mass has cancelled
-    assert solve_from(np.zeros((1, 1)), a, b, 0.0, np.ones(1))[0] == 0
+    assert dual_value(np.zeros((1, 1)), a, b, np.ones(1), np.empty(1)) <= 0

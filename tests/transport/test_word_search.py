@@ -5,18 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import ot
 import pytest
+from cascades import bounds_of, every_bound, nearest, solves, view
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
 from tswindex.base import topk
 from tswindex.measures import Measures, offsets_of
-from tswindex.transport import cascade as search
-from tswindex.transport.metric import Pool
-from tswindex.transport.metrics import vocabulary as word_ground
+from tswindex.transport.bounds import rwmd, table_dual
+from tswindex.transport.cascade import Cascade
+from tswindex.transport.metric import Query
 from tswindex.transport.metrics.vocabulary import VocabularyMetric
-from tswindex.transport.words import products, table
-from tswindex.transport.words import scan as word_scan
-from tswindex.transport.words.codes import codes_for
+from tswindex.transport.quantised import products, table
+from tswindex.transport.quantised.codes import codes_for
 
 ORDERS = [1, 1.5, 2, 3, 12]
 WORDS = 150
@@ -25,9 +25,9 @@ WORDS = 150
 @pytest.fixture(autouse=True)
 def every_stage(monkeypatch):
     """Small searches take the steps that large ones do."""
-    monkeypatch.setattr(word_scan, "_PRICED", 0)
-    monkeypatch.setattr(word_scan, "_TYPICAL", 32)
-    monkeypatch.setattr(word_ground, "_FEW", 0)
+    monkeypatch.setattr(rwmd, "_WORTH_A_POTENTIAL", 0)
+    monkeypatch.setattr(rwmd, "_SAMPLE", 32)
+    monkeypatch.setattr(table_dual, "_WORTH_A_TABLE", 0)
 
 
 def unit_vectors(rng, count=WORDS, dimension=50):
@@ -72,26 +72,9 @@ def uniform(*rows):
     return Measures(np.array(rows, np.int32), np.full(len(rows), 1 / len(rows)), offsets_of([len(rows)]))
 
 
-def pool_of(ground, batch, start=0):
-    return Pool(batch, ground.summarise(batch), np.ones(len(batch), bool), start)
-
-
-def heap(k, radius=np.inf):
-    return tuple(array[0] for array in topk.empty(1, k, radius))
-
-
-def nearest(ground, pools, query, order, k=5, seeds=(), radius=np.inf):
-    top, counts, seeds = heap(k, radius), np.zeros(len(ground.stages), np.int64), np.array(seeds, np.int64)
-    probe = ground.probe(query, order)
-    search.settle_seeds(probe, pools, seeds, top, counts)
-    search.settle_rest(probe, pools, seeds, top, counts)
-    assert counts.sum() == sum(pool.allowed.sum() for pool in pools)
-    return sorted((d, at) for d, at in zip(*top, strict=True) if at != topk.NONE), counts
-
-
-def brute_force(ground, stored, query, order):
+def brute_force(metric, stored, query, order):
     return sorted(
-        (topk.rounded(ground.distance(query, item, order)), at) for at, item in enumerate(each(stored))
+        (topk.rounded(metric.distance(query, item, order)), at) for at, item in enumerate(each(stored))
     )
 
 
@@ -101,22 +84,22 @@ def test_distance_and_plan_match_pot(kind, order):
     rng = np.random.default_rng(0)
     vectors = VOCABULARIES[kind](rng)
     for known in (0, 20, WORDS):
-        ground = VocabularyMetric(vectors[:known], vectors[known:])
+        metric = VocabularyMetric(vectors[:known], vectors[known:])
         a, b = each(measures(rng, 2))
         lengths = cdist(vectors[a.points], vectors[b.points])
         unit = lengths.max() or 1
         expected = unit * ot.emd2(a.weights, b.weights, (lengths / unit) ** order) ** (1 / order)
-        assert ground.distance(a, b, order) == pytest.approx(expected, rel=1e-7, abs=0)
-        assert ground.distance(a, a, order) == 0
-        plan = ground.plan(a, b, order)
+        assert metric.distance(a, b, order) == pytest.approx(expected, rel=1e-7, abs=0)
+        assert metric.distance(a, a, order) == 0
+        plan = metric.plan(a, b, order)
         assert (plan.masses @ plan.lengths**order) ** (1 / order) == pytest.approx(expected, rel=1e-7, abs=0)
         assert np.allclose(np.bincount(plan.sources, plan.masses), a.weights)
         assert np.allclose(np.bincount(plan.targets, plan.masses), b.weights)
 
 
 def test_shared_mass_moves_above_order_one():
-    ground = VocabularyMetric(np.arange(3.0)[:, None])
-    assert ground.distance(uniform(0, 1), uniform(1, 2), 2) == pytest.approx(1)
+    metric = VocabularyMetric(np.arange(3.0)[:, None])
+    assert metric.distance(uniform(0, 1), uniform(1, 2), 2) == pytest.approx(1)
 
 
 def with_outliers(vectors):
@@ -129,12 +112,12 @@ def with_outliers(vectors):
 @pytest.mark.parametrize("kind", VOCABULARIES)
 def test_table_is_rounded_down_and_close(kind, spoil):
     vectors = spoil(VOCABULARIES[kind](np.random.default_rng(1)))
-    codes, everything = codes_for(vectors, {}), np.arange(WORDS, dtype=np.int32)
-    for chosen in (vectors, vectors[6:41]):
-        query = products.arrange(chosen, np.full(len(chosen), 1 / len(chosen)), codes)
-        held = table.Table(query, codes, vectors, WORDS)
+    metric, everything = VocabularyMetric(vectors), np.arange(WORDS, dtype=np.int32)
+    for chosen in (everything, everything[6:41]):
+        held = table.Table(Query(metric, uniform(*chosen), 1.0), vectors, metric.shared, WORDS)
         assert sum(rows.stop - rows.start for rows in held.add(everything)) == WORDS
-        found, exact = held.entries[:WORDS, : len(chosen)], cdist(vectors, chosen) * query.gain / codes.radius
+        found = held.levels.levels[:WORDS, : len(chosen)]
+        exact = cdist(vectors, vectors[chosen]) * products.TOP / held.unit
         assert (found <= exact).all()
     assert np.median(np.minimum(exact, products.TOP) - found) < 3
 
@@ -144,20 +127,11 @@ def test_table_is_rounded_down_and_close(kind, spoil):
 @pytest.mark.parametrize("kind", VOCABULARIES)
 def test_no_bound_exceeds_the_distance(kind, spoil, order):
     rng = np.random.default_rng(2)
-    ground, stored = VocabularyMetric(spoil(VOCABULARIES[kind](rng))), measures(rng, 40, longest=120)
-    pool = pool_of(ground, stored)
+    metric, stored = VocabularyMetric(spoil(VOCABULARIES[kind](rng))), measures(rng, 40, longest=120)
     for query in [*each(measures(rng, 3, longest=200)), stored.span(0, 1), uniform(7)]:
-        exact = np.array([ground.distance(query, item, order) for item in each(stored)])
-        probe = ground.probe(query, order)
-        items, bounds = probe.scan(pool, np.inf)
-        assert items.tolist() == list(range(len(stored)))
-        assert (bounds <= exact).all()
-        assert (probe.scanner.scan(pool, np.inf)[1] <= exact).all()
-        for limit in np.sort(exact)[::5]:
-            assert set(probe.scan(pool, limit)[0]) >= set(np.flatnonzero(exact <= limit))
-        for limit in (0.0, np.median(exact), np.inf):
-            for tightener in (probe, ground.probe(query, order)):
-                assert (tightener.tighten(pool, items, bounds * 0, limit, 1)[0].bounds <= exact).all()
+        exact = np.array([metric.distance(query, item, order) for item in each(stored)])
+        for threshold in 0.0, *np.sort(exact)[5::15], np.inf:
+            assert (every_bound(metric, query, stored, order, threshold) <= exact).all()
 
 
 @pytest.mark.parametrize("order", ORDERS)
@@ -165,35 +139,35 @@ def test_no_bound_exceeds_the_distance(kind, spoil, order):
 def test_search_equals_brute_force_with_ties(kind, order):
     rng = np.random.default_rng(3)
     vectors = VOCABULARIES[kind](rng)
-    ground, distinct = VocabularyMetric(vectors[:120], vectors[120:]), measures(rng, 70, 120)
+    metric, distinct = VocabularyMetric(vectors[:120], vectors[120:]), measures(rng, 70, 120)
     stored = Measures.join([distinct, distinct])
-    pools = [pool_of(ground, stored.span(0, 90)), pool_of(ground, stored.span(90, 140), 90)]
-    pools[0].allowed[10:30] = False
+    segments = [view(stored.span(0, 90)), view(stored.span(90, 140), 90)]
+    segments[0].allowed[10:30] = False
     for query in [*each(measures(rng, 3)), stored.span(3, 4)]:
-        expected = [hit for hit in brute_force(ground, stored, query, order) if not 10 <= hit[1] < 30]
-        assert nearest(ground, pools, query, order)[0] == expected[:5]
-        assert nearest(ground, pools, query, order, seeds=[139, 73, 5, 100, 0, 80])[0] == expected[:5]
+        expected = [hit for hit in brute_force(metric, stored, query, order) if not 10 <= hit[1] < 30]
+        assert nearest(metric, query, segments, order)[0] == expected[:5]
+        assert nearest(metric, query, segments, order, candidates=[139, 73, 5, 100, 0, 80])[0] == expected[:5]
         radius = expected[8][0]
-        within = nearest(ground, pools, query, order, k=140, radius=radius)[0]
+        within = nearest(metric, query, segments, order, k=140, radius=radius)[0]
         assert [at for _, at in within] == [at for d, at in expected if d <= radius * topk.SLACK]
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])
 def test_bounds_leave_few_to_solve(order):
     rng = np.random.default_rng(4)
-    ground, stored = VocabularyMetric(unit_vectors(rng)), measures(rng, 500, longest=100)
-    counts = nearest(ground, [pool_of(ground, stored)], uniform(*range(1, 40)), order, seeds=range(20))[1]
-    assert counts[-2:].sum() < 80
+    metric, stored = VocabularyMetric(unit_vectors(rng)), measures(rng, 500, longest=100)
+    counts = nearest(metric, uniform(*range(1, 40)), [view(stored)], order, candidates=range(20))[1]
+    assert solves(counts) < 80
 
 
 @pytest.mark.parametrize("room", [600, 1200, 3000])
 def test_search_with_a_table_that_overflows(monkeypatch, room):
     monkeypatch.setattr(table, "TABLE_BYTES", room)
-    monkeypatch.setattr(word_scan, "_MOST", 100)
+    monkeypatch.setattr(rwmd, "_LARGEST_CHUNK", 100)
     rng = np.random.default_rng(5)
-    ground, stored, query = VocabularyMetric(unit_vectors(rng)), measures(rng, 200), uniform(*range(20))
-    found = nearest(ground, [pool_of(ground, stored)], query, 1, seeds=range(9))[0]
-    assert found == brute_force(ground, stored, query, 1)[:5]
+    metric, stored, query = VocabularyMetric(unit_vectors(rng)), measures(rng, 200), uniform(*range(20))
+    found = nearest(metric, query, [view(stored)], 1, candidates=range(9))[0]
+    assert found == brute_force(metric, stored, query, 1)[:5]
 
 
 def test_threads_share_codes_while_the_vocabulary_grows():
@@ -203,11 +177,8 @@ def test_threads_share_codes_while_the_vocabulary_grows():
 
     def agrees(case):
         size, stored, query = case
-        ground = VocabularyMetric(vectors[:size], shared=shared)
-        return (
-            nearest(ground, [pool_of(ground, stored)], query, 1)[0]
-            == brute_force(ground, stored, query, 1)[:5]
-        )
+        metric = VocabularyMetric(vectors[:size], shared=shared)
+        return nearest(metric, query, [view(stored)], 1)[0] == brute_force(metric, stored, query, 1)[:5]
 
     with ThreadPoolExecutor(4) as threads:
         assert all(threads.map(agrees, cases))
@@ -220,22 +191,22 @@ def test_codes_survive_a_little_growth():
 
 def test_seeds_encode_only_their_own_words():
     rng = np.random.default_rng(8)
-    ground, stored = VocabularyMetric(unit_vectors(rng, 5000)), measures(rng, 50, 5000)
-    counts = np.zeros(len(ground.stages), np.int64)
-    search.settle_seeds(
-        ground.probe(uniform(1, 2), 1), [pool_of(ground, stored)], np.arange(5), heap(2), counts
+    metric, stored = VocabularyMetric(unit_vectors(rng, 5000)), measures(rng, 50, 5000)
+    (distances,), (positions,) = topk.empty(1, 2, np.inf)
+    Cascade(Query(metric, uniform(1, 2), 1.0), distances, positions).search_among(
+        [view(stored)], np.arange(5)
     )
-    encoded = np.flatnonzero(ground.shared["codes"].terms.any(axis=1))
+    encoded = np.flatnonzero(metric.shared["codes"].terms.any(axis=1))
     assert encoded.tolist() == np.unique(stored.span(0, 5).points).tolist()
 
 
 def test_a_long_query_on_a_large_vocabulary_takes_bounded_memory():
     rng = np.random.default_rng(9)
-    ground = VocabularyMetric(unit_vectors(rng, 1_000_000, 12))
-    pool, query = pool_of(ground, measures(rng, 5000, 1_000_000)), uniform(*range(0, 1_000_000, 200))
-    ground.probe(uniform(1), 1).scan(pool, 0.0)
+    metric = VocabularyMetric(unit_vectors(rng, 1_000_000, 12))
+    segment, query = view(measures(rng, 5000, 1_000_000)), uniform(*range(0, 1_000_000, 200))
+    bounds_of(rwmd.RWMD, Query(metric, uniform(1), 1.0), segment, 0.0)
     tracemalloc.start()
-    items, _ = ground.probe(query, 1).scan(pool, np.inf)
+    items, _ = rwmd.RWMD.within(Query(metric, query, 1.0), segment, np.inf)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(items) == 5000
@@ -243,11 +214,11 @@ def test_a_long_query_on_a_large_vocabulary_takes_bounded_memory():
 
 
 def test_a_pair_too_large_is_refused():
-    ground, item = VocabularyMetric(np.arange(11_000.0)[:, None]), uniform(*range(11_000))
+    metric, item = VocabularyMetric(np.arange(11_000.0)[:, None]), uniform(*range(11_000))
     with pytest.raises(ValueError, match="11,000 and 11,000 points"):
-        ground.distance(item, item, 2)
+        metric.distance(item, item, 2)
     with pytest.raises(ValueError, match="11,000 and 11,000 points"):
-        nearest(ground, [pool_of(ground, item)], item, 2)
+        nearest(metric, item, [view(item)], 2)
 
 
 @pytest.mark.parametrize("scale", [1e-90, 1e-30, 1e30, 1e90])
@@ -294,9 +265,9 @@ def test_documents_through_the_index_match_pot(rng, tmp_path, order):
 def test_a_forked_child_does_not_write_its_parents_codes(rng):
     shared, stored = {}, measures(rng, 30)
     vectors = unit_vectors(rng)
-    codes, ground = codes_for(vectors, shared), VocabularyMetric(vectors, shared=shared)
-    nearest(VocabularyMetric(vectors), [pool_of(ground, stored)], uniform(1, 2), 1)
-    arguments = ground, [pool_of(ground, stored)], uniform(1, 2), 1
+    codes, metric = codes_for(vectors, shared), VocabularyMetric(vectors, shared=shared)
+    nearest(VocabularyMetric(vectors), uniform(1, 2), [view(stored)], 1)
+    arguments = metric, uniform(1, 2), [view(stored)], 1
     child = multiprocessing.get_context("fork").Process(target=nearest, args=arguments)
     child.start()
     child.join()

@@ -1,5 +1,7 @@
 """The margins by which lower bounds allow for rounding. Each follows from the unit roundoff."""
 
+from typing import Any
+
 FLOAT32, FLOAT64 = 2.0**-24, 2.0**-53
 """The unit roundoff u: one operation changes its result by at most this share."""
 
@@ -48,3 +50,42 @@ One u is for storing each bucket. The other covers its float64 sum of under 2²�
 
 FLOAT32_FORMULA = float32_error(8)
 """For a formula of at most eight float32 roundings, conversions included, as a share of Σ |terms|."""
+
+
+# Exact solves.
+
+WEIGHT_ERROR = 8 * FLOAT64
+"""The share of a weight that may be rounding alone, so that 0.1 + 0.2 fills 0.3. No solver moves that."""
+
+LEAST_COST, LEAST_DISTANCE = 2.0**-800, 2.0**-450
+"""A smaller optimum may have lost digits to underflow, in the costs or in the squares of coordinates."""
+
+MAX_ROUNDS = 5000
+"""The most times that a solver changes its scale. Each time gains a bit or more, of the 2,098 in float64."""
+
+
+# Lower bounds on Wasserstein distances.
+
+DUAL_ERROR = 4 * SOLVER_TOLERANCE
+"""For a float64 dual value, as a share of its terms: 2²⁰ u, for sums that long, and for `WEIGHT_ERROR`."""
+
+FLOAT32_STEPS = float32_error(16)
+"""For a float32 bound with at most 16 roundings between an input and the result, as a share of Σ |terms|."""
+
+SURPLUS_ERROR = 2.0**17 * WEIGHT_ERROR
+"""An absolute error, where costs are at most 1 and dual potentials below 2¹⁰.
+
+What is left of a weight once shared mass has cancelled keeps the `WEIGHT_ERROR` of the whole. This covers a
+hundred times that, and any cost that float32 holds only as a subnormal number.
+"""
+
+FLOAT32_LEAST, FLOAT32_MOST = 1e-18, 1e18
+"""Between these, a number and its square are normal float32 numbers. Bounds take a smaller one as 0."""
+
+
+def quantile_error(points: Any, axes: int) -> Any:
+    """How far a mean over an eighth of a cloud's projected mass may be off, as a share of the largest value.
+
+    Weights sum to 1 within 4 (n + 64) u, which is eight times that of an eighth; doubling covers the sums.
+    """
+    return 64 * (points + 64) * FLOAT64 * axes

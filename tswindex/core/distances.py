@@ -10,10 +10,11 @@ import numpy as np
 from ..base.topk import Neighbours
 from ..measures import Array
 from ..spaces.space import Batch
+from ..transport.cascade import SPARE_CANDIDATES
 from . import pairwise
 from .state import State
 from .tsw_search import tsw_nearest
-from .wasserstein_search import SPARE_CANDIDATES, wasserstein_nearest
+from .wasserstein_search import wasserstein_nearest
 
 _SUMMARY = 8
 """The work for each stored number that an exact search must first summarise."""

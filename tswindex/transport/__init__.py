@@ -1,1 +1,1 @@
-"""Exact transport: solvers, lower bounds, and the search that joins them."""
+"""Exact transport: a metric names its lower bounds and its solver, and one cascade searches with them."""

@@ -1,24 +1,30 @@
 """Euclidean costs between two sets of points, from coordinate differences in float64."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.jit import jit
+from ..base.rounding import LEAST_COST, LEAST_DISTANCE
 from ..base.simd import fma, load, splat, store
 from ..measures import Array
 
 MAX_ORDER = 32
 """Up to this order, float64 holds the cost of every distance above 2⁻⁶⁰ of the largest."""
 
-LEAST_COST, LEAST_DISTANCE = 2.0**-800, 2.0**-450
-"""A smaller optimum may have lost digits to underflow in the costs, or in the squares of coordinates."""
-
 _PANEL = 16
 """Columns computed together: two vectors."""
 
 _BAND = 64
 """Rows that stay in the cache while the panels pass."""
+
+
+class CostScale(NamedTuple):
+    """A move over the vector x costs (‖x‖_norm · inverse_unit)^order."""
+
+    norm: float
+    order: float
+    inverse_unit: float
 
 
 def check_order(order: float) -> None:
@@ -38,9 +44,9 @@ def root(value: float, order: float) -> float:
 
 
 @jit(inline=True)
-def cost_limit(limit: float, unit: float, order: float) -> float:
-    """A cost above which the distance is above `limit`, in spite of underflow."""
-    return max(power(max(limit, LEAST_DISTANCE) / unit, order), LEAST_COST)
+def cost_threshold(threshold: float, unit: float, order: float) -> float:
+    """A cost above which the distance is above `threshold`, in spite of underflow."""
+    return max(power(max(threshold, LEAST_DISTANCE) / unit, order), LEAST_COST)
 
 
 @jit
@@ -67,7 +73,7 @@ def cost_matrix(x: Array, y: Array, order: float) -> tuple[Array, float]:
 
 @jit(inline=True)
 def _squared_distances(x: Array, y: Array) -> Array:
-    """‖x_i − y_j‖², flat. The last panel runs over into later rows, so it is written first."""
+    """‖x_i − y_j‖², flat. The last panel spills into later rows, so it is written first."""
     n, (m, d) = len(x), y.shape
     count = (m + _PANEL - 1) // _PANEL
     panels = np.empty(count * d * _PANEL + 8)

@@ -1,11 +1,20 @@
-"""What exact search needs to know about one kind of measure."""
+"""What exact search needs of a ground metric: a solver, and a list of lower bounds.
+
+    W_p(μ, ν) = (min over plans P of Σ P_ij · d(x_i, y_j)^p)^(1/p),     where p is the order
+
+(Peyré and Cuturi, Computational Optimal Transport, 2019, section 2.4). Bounds are on W_p, not on its power.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..measures import Array, Measures
+
+ONLY_ITEM = np.zeros(1, np.int64)
 
 
 class Plan(NamedTuple):
@@ -20,54 +29,63 @@ class Plan(NamedTuple):
     lengths: Array
 
 
-@dataclass(frozen=True, slots=True)
-class Pool:
-    """A run of stored items, of which item i has position `start + i` in the index."""
+@dataclass(slots=True)
+class Query:
+    """A batch of one `measure`, for one search in one thread."""
+
+    metric: Any
+    measure: Measures
+    order: float
+    prepared: dict[str, Any] = field(default_factory=dict)
+    """What its bounds and its solver have derived from it, to use again."""
+
+
+class SegmentView(NamedTuple):
+    """The items of a segment, of which item i has position `start + i` in the index."""
 
     measures: Measures
-    summary: Mapping[str, Array]
-    """What `Metric.summarise` gave for `measures`."""
+    summaries: dict[str, Any]
+    """What each scan has derived from the items, by its name. The segment keeps these between searches."""
     allowed: Array
     """A bool for each item: may it be a hit?"""
     start: int
 
 
-class Probe(ABC):
-    """One query at one order. Lives for one search, in one thread. Bounds are on W_p, not its power."""
+class Scan(NamedTuple):
+    """A lower bound that is cheap enough for every item of a segment."""
 
-    @abstractmethod
-    def scan(self, pool: Pool, limit: float) -> tuple[Array, Array]:
-        """The allowed items (int64) that cheap bounds cannot put beyond `limit`, and those (float64)."""
+    name: str
+    summarise: Callable[[Any, Measures], Any]
+    """From the metric and the items, what `within` finds in the segment's summaries. It serves all orders."""
+    within: Callable[[Query, SegmentView, float], tuple[Array, Array]]
+    """The allowed items, ascending, whose bounds are within a threshold; and those bounds."""
 
-    @abstractmethod
-    def settle(
-        self, pool: Pool, items: Array, bounds: Array, top: tuple[Array, Array], counts: Array
-    ) -> None:
-        """Rule out or solve each of `items`, in the order given, and `topk.push` the solved ones into `top`.
 
-        `bounds` are lower bounds already known, or zeros. Each item adds 1 to the entry of `counts` for the
-        stage that settled it. Before any `scan`, the cost must not depend on the size of the index.
-        """
+class PairBound(NamedTuple):
+    """A lower bound for the items that the scans leave. Its time does not depend on their segment's size."""
+
+    name: str
+    compute: Callable[[Query, SegmentView, Array, float], Array]
+    """A bound for each of some items. It may stop improving one that has passed the threshold."""
+    needs_threshold: bool = True
+    """Does it work only under a threshold that is finite and above 0?"""
 
 
 class Metric(ABC):
-    """A ground distance between points, with the solver and lower bounds that suit it."""
-
-    stages: ClassVar[tuple[str, ...]]
-    """The names of the ways to settle an item: first the bound of `scan`, last "solved"."""
+    """A ground distance between points."""
 
     @abstractmethod
-    def distance(self, a: Measures, b: Measures, order: float) -> float:
-        """W_order between two batches of one item each."""
+    def bounds(self, query: Query) -> Sequence[Scan | PairBound]:
+        """The lower bounds that suit a query, from cheap to tight."""
+
+    @abstractmethod
+    def solve(self, query: Query, stored: Measures, items: Array, threshold: float) -> Array:
+        """The distance to each of `items`. One that is above `threshold` may be given as infinite."""
 
     @abstractmethod
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
         """An optimal plan between two batches of one item each."""
 
-    @abstractmethod
-    def probe(self, query: Measures, order: float) -> Probe:
-        """Begin a search for a batch of one item."""
-
-    def summarise(self, measures: Measures) -> dict[str, Array]:
-        """Arrays that speed up `scan` at every order. They are computed on first use and kept in memory."""
-        return {}
+    def distance(self, a: Measures, b: Measures, order: float) -> float:
+        """W_order between two batches of one item each."""
+        return float(self.solve(Query(self, a, float(order)), b, ONLY_ITEM, np.inf)[0])

@@ -1,53 +1,66 @@
-"""Exact transport and search for weighted point clouds, under the Euclidean distance."""
+"""The Euclidean distance between points that are given by their coordinates."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from ...base.threads import interruptibly
 from ...measures import Array, Measures
-from .. import projections
-from ..clouds import coded
-from ..clouds.sides import screen_clouds
+from ..bounds.cloud_dual import CLOUD_DUAL
+from ..bounds.rwmd import RWMD
+from ..bounds.sliced import SLICED
+from ..bounds.table_dual import TABLE_DUAL
 from ..costs import check_order
-from ..metric import Metric, Plan, Pool, Probe
-from ..pair import euclidean, euclidean_plan
-from ..screened import ScreenedProbe
+from ..metric import Metric, PairBound, Plan, Query, Scan, SegmentView
+from ..solvers.euclidean import solve_items
+from ..solvers.pair import euclidean_lengths, euclidean_transport
+from ..vectors import NO_IDS, VectorMeasures
 
-_PROJECTED = 24
-"""Up to this dimension the scan uses projections; above it, the nearest points by their codes."""
+_FEW_AXES = 24
+"""In more dimensions, projections prove little, and costs are dear unless they come from 8-bit products."""
 
 
 class EuclideanMetric(Metric):
-    """Euclidean distance between the (N, d) points of measures whose weights sum to 1."""
+    """‖x − y‖₂ between the (N, d) float64 points of measures whose weights sum to 1."""
 
-    stages = ("quick bound", "Sinkhorn dual", "stopped early", "solved")
+    def bounds(self, query: Query) -> Sequence[Scan | PairBound]:
+        check_order(query.order)
+        return (SLICED, CLOUD_DUAL) if query.measure.points.shape[1] <= _FEW_AXES else (RWMD, TABLE_DUAL)
 
-    def distance(self, a: Measures, b: Measures, order: float) -> float:
-        return euclidean(a.points, a.weights, b.points, b.weights, float(order), np.inf)[0]
+    def solve(self, query: Query, stored: Measures, items: Array, threshold: float) -> Array:
+        return self._solve(query, stored, self.of_stored(stored), items, threshold)
+
+    def _solve(
+        self, query: Query, stored: Measures, vectors: VectorMeasures, items: Array, threshold: float
+    ) -> Array:
+        check_order(query.order)
+        own, mean_size = self.of_query(query), len(stored.weights) // len(stored)
+        costs = len(own.weights) * mean_size * len(items)
+        distances = interruptibly(costs, solve_items, own, vectors, items, query.order, threshold)
+        for at in np.isnan(distances).nonzero()[0].tolist():
+            a, b = self.coordinates(query.measure), self.coordinates(stored.span(items[at], items[at] + 1))
+            distances[at] = euclidean_transport(a, b, query.order, threshold)[0]
+        return distances
 
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
-        return euclidean_plan(a.points, a.weights, b.points, b.weights, float(order))
+        a, b = self.coordinates(a), self.coordinates(b)
+        sources, targets, masses = euclidean_transport(a, b, float(order), np.inf)[1]
+        return Plan(sources, targets, masses, euclidean_lengths(a.points[sources], b.points[targets]))
 
-    def probe(self, query: Measures, order: float) -> Probe:
-        check_order(order)
-        plain = _CloudProbe(query, float(order))
-        return plain if query.points.shape[1] <= _PROJECTED else coded.CodedProbe(query, float(order), plain)
+    def coordinates(self, measures: Measures) -> Measures:
+        """`measures` with float64 coordinates for points."""
+        return measures
 
-    def summarise(self, measures: Measures) -> dict[str, Array]:
-        if measures.points.shape[1] > _PROJECTED:
-            return coded.summarise(measures)
-        return projections.summarise(measures)
+    def of_query(self, query: Query) -> VectorMeasures:
+        return self.of_stored(query.measure)
 
+    def of_stored(self, measures: Measures) -> VectorMeasures:
+        return VectorMeasures(NO_IDS, measures.weights, measures.offsets, measures.points, False)
 
-class _CloudProbe(ScreenedProbe):
-    def __init__(self, query: Measures, order: float) -> None:
-        self._query, self._order = query, order
-
-    def scan(self, pool: Pool, limit: float) -> tuple[Array, Array]:
-        return projections.scan(self._query, pool, self._order, limit)
-
-    def screen(self, pool: Pool, items: Array, bounds: Array, limit: float) -> None:
-        query, stored = self._query, pool.measures
-        arrays = query.points, query.weights, stored.points, stored.weights, stored.offsets
-        screen_clouds(*arrays, items, bounds, self._order, limit)
-
-    def distance(self, points: Array, weights: Array, limit: float) -> float:
-        return euclidean(self._query.points, self._query.weights, points, weights, self._order, limit)[0]
+    def numbered(self, segment: SegmentView) -> tuple[VectorMeasures, dict[str, Any]]:
+        """The items with an id for each distinct point, and where the codes of those points are kept."""
+        measures, summaries = segment.measures, segment.summaries
+        if "ids" not in summaries:
+            summaries["ids"] = np.arange(len(measures.weights), dtype=np.int32)
+        return self.of_stored(measures)._replace(ids=summaries["ids"]), summaries

@@ -1,1 +1,0 @@
-"""Measures on a vocabulary of vectors: documents and histograms."""
