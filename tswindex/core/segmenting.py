@@ -69,8 +69,10 @@ class Segmenter:
         return self._kept, list(parallel_map(self._build, builds))
 
     def _stays_plain(self, records: Records) -> bool:
-        count = len(records) + sum(live.size for live in self._merging(len(records), 2 * TAIL))
-        return count < TAIL and records.nbytes < SEGMENT_BYTES // 2
+        merging = self._merging(len(records), 2**62)
+        return (
+            len(records) + sum(live.size for live in merging) < TAIL and records.nbytes < SEGMENT_BYTES // 2
+        )
 
     def _cut(self, incoming: Iterable[Records]) -> Iterator[_Build]:
         """`plan` is that of the first `waiting` items, and `load` is how many segments all of them fill."""
@@ -114,16 +116,17 @@ class Segmenter:
         return Records.join([*(live.records() for live in merging), *drained(parts)])
 
     def _merging(self, count: int, capacity: int) -> list[LiveSegment]:
-        """The last old segments that should merge with `count` new items.
-
-        A search structure is built again only for at least `TAIL` further items.
-        """
+        """The last old segments that should merge with `count` new items."""
         merging: list[LiveSegment] = []
         room = SEGMENT_BYTES // 2
         for live in reversed(self._kept):
+            if (
+                live.size >= min(max(TAIL, RATIO * count), capacity // 2)
+                or count < capacity < count + live.size
+            ):
+                break
             room -= live.segment.items.nbytes * live.size // live.segment.count
-            is_small = live.size < min(TAIL if count < TAIL else RATIO * count, capacity // 2)
-            if not is_small or room < 0 or count < capacity < count + live.size:
+            if room < 0:
                 break
             count += live.size
             merging.insert(0, live)
