@@ -140,12 +140,12 @@ def _subtree_masses(
     for entry, point in enumerate(points):
         for tree in range(trees):
             node = attachments[point, tree] if point < known else extra_attachments[point - known, tree]
-            size = climb(parent, node, seen, columns, size)
-            masses[node], lost = two_sum(masses[node], weights[entry])
+            size, at = climb(parent, node, seen, columns, size), np.uint32(node)
+            masses[at], lost = two_sum(masses[at], weights[entry])
             if compensated:
-                residuals[node] += lost
+                residuals[at] += lost
     for step in range(size - 1, -1, -1):  # children first
-        node = columns[step]
+        node = columns[np.uint32(step)]
         if parent[node] >= 0:
             above = np.uint32(parent[node])
             masses[above], lost = two_sum(masses[above], masses[node])
@@ -157,9 +157,6 @@ def _subtree_masses(
         seen[node] = False
     for entry, point in enumerate(points):
         leaf = leaves[point] if point < known else extra_leaves[point - known]
-        columns[size], masses[len(parent) + point], size = (
-            len(parent) + point,
-            weights[entry] * leaf,
-            size + 1,
-        )
+        columns[size], masses[len(parent) + point] = len(parent) + point, weights[entry] * leaf
+        size += 1
     return size

@@ -66,20 +66,20 @@ class Tree:
         return float(self.length @ np.abs(_subtree_masses(self.parent, surplus)))
 
 
-@jit(inline=True)
+@jit(inline=True, allocates=False)
 def climb(parent: Array, node: int, seen: Array, trail: Array, size: int) -> int:
     """Append to `trail[:size]` the path from `node` up to the first `seen`, top first; give the new size.
 
     So every node of a trail comes after its parent, and a pass from its end sums masses toward the roots.
     """
     start = size
-    while node >= 0 and not seen[node]:
-        seen[node] = True
-        trail[size] = node
+    while node >= 0 and not seen[np.uint32(node)]:  # numba tests a signed index for being negative
+        seen[np.uint32(node)], trail[np.uint32(size)] = True, node
         size += 1
-        node = parent[node]
-    for step in range((size - start) // 2):
-        trail[start + step], trail[size - 1 - step] = trail[size - 1 - step], trail[start + step]
+        node = parent[np.uint32(node)]
+    for step in range((size - start) >> 1):
+        low, high = np.uint32(start + step), np.uint32(size - 1 - step)
+        trail[low], trail[high] = trail[high], trail[low]
     return size
 
 
