@@ -40,3 +40,11 @@ def test_an_example_shows_a_result(example, capsys, monkeypatch, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_page_on_exactness_names_every_bound_and_only_real_tests():
+    page = (ROOT / "docs" / "exactness.md").read_text("utf-8")
+    tests = "".join(path.read_text("utf-8") for path in ROOT.glob("tests/**/*.py"))
+    assert [name for name in re.findall(r"`(test_\w+)`", page) if f"def {name}(" not in tests] == []
+    bounds = ROOT.glob("tswindex/transport/bounds/[a-z]*.py")
+    assert [path.stem for path in bounds if f"| `{path.stem}` |" not in page] == []

@@ -67,7 +67,10 @@ MAX_ROUNDS = 5000
 # Lower bounds on Wasserstein distances.
 
 DUAL_ERROR = 4 * SOLVER_TOLERANCE
-"""For a float64 dual value, as a share of its terms: 2²⁰ u, for sums that long, and for `WEIGHT_ERROR`."""
+"""For a float64 dual value, as a share of its terms, beside 2 u for each term of the sum.
+
+It covers the rounding of the costs and potentials, `WEIGHT_ERROR`, and the tolerance of the solve it spares.
+"""
 
 FLOAT32_STEPS = float32_error(16)
 """For a float32 bound with at most 16 roundings between an input and the result, as a share of Σ |terms|."""
@@ -75,8 +78,8 @@ FLOAT32_STEPS = float32_error(16)
 SURPLUS_ERROR = 2.0**17 * WEIGHT_ERROR
 """An absolute error, where costs are at most 1 and dual potentials below 2¹⁰.
 
-What is left of a weight once shared mass has cancelled keeps the `WEIGHT_ERROR` of the whole. This covers a
-hundred times that, and any cost that float32 holds only as a subnormal number.
+What is left of a weight once shared mass has cancelled keeps the `WEIGHT_ERROR` of the whole. On both
+sides, this covers 64 times that, and any cost that float32 holds only as a subnormal number.
 """
 
 FLOAT32_LEAST, FLOAT32_MOST = 1e-18, 1e18

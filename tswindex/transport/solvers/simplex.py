@@ -101,7 +101,8 @@ def dual_value(cost: Array, a: Array, b: Array, guess: Array, v: Array) -> float
         value, given, largest = value + a[i] * u[i], given + a[i], max(largest, abs(u[i]))
     for j in range(len(b)):
         value, taken, largest = value + b[j] * v[j], taken + b[j], max(largest, abs(v[j]))
-    return value - (given * DUAL_ERROR + abs(given - taken)) * largest
+    error = DUAL_ERROR + 2 * (len(a) + len(b)) * FLOAT64
+    return value - (given * error + abs(given - taken)) * largest
 
 
 @jit(inline=True)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....base.jit import jit
-from ....base.rounding import MAX_ROUNDS, SOLVER_TOLERANCE
+from ....base.rounding import DUAL_ERROR, FLOAT64, MAX_ROUNDS
 from ....base.simd import (
     at_most,
     greatest,
@@ -91,11 +91,11 @@ def initialise(x: RankedPoints, z: RankedPoints, scale: CostScale) -> float:
         potential = splat(x.potential[i])
         for j in range(0, len(gains), LANES):
             store(z.potential, j, maximum(load(z.potential, j), load(gains, j) - potential))
-    bound = 0.0
+    bound, error = 0.0, DUAL_ERROR + 2 * (x.size + z.size) * FLOAT64
     for side in (x, z):
         for i in range(side.size):
             cost, potential = side.to_diagonal[i], side.potential[i]
-            bound += side.mass[i] * (cost - potential - (cost + potential) * SOLVER_TOLERANCE)
+            bound += side.mass[i] * (cost - potential - (cost + potential) * error)
     return bound
 
 
