@@ -11,8 +11,10 @@ if TYPE_CHECKING:  # type checkers follow only written imports
     from .comparison.report import Report as Report
     from .errors import ConflictError as ConflictError
     from .errors import ItemError as ItemError
+    from .errors import MissingVectorsWarning as MissingVectorsWarning
     from .errors import StorageError as StorageError
     from .hits import Hits as Hits
+    from .hits import Match as Match
     from .index import Index as Index
     from .kernel import fisher_ratios as fisher_ratios
     from .kernel import kernel_matrix as kernel_matrix
@@ -21,7 +23,7 @@ if TYPE_CHECKING:  # type checkers follow only written imports
     from .spaces.clouds import PointClouds as PointClouds
     from .spaces.diagrams.space import Diagrams as Diagrams
     from .spaces.documents.space import Documents as Documents
-    from .spaces.documents.space import idf as idf
+    from .spaces.documents.weights import idf as idf
     from .spaces.histograms import Histograms as Histograms
     from .spaces.phylogeny import Phylogeny as Phylogeny
     from .spaces.registration import register_space as register_space
@@ -38,15 +40,17 @@ _PATHS = [
     *registry.FAMILIES.values(),
     "errors.ConflictError",
     "errors.ItemError",
+    "errors.MissingVectorsWarning",
     "errors.StorageError",
     "hits.Hits",
+    "hits.Match",
     "index.Index",
     "kernel.fisher_ratios",
     "kernel.kernel_matrix",
     "kernel.quantile_t",
     "measures.Measure",
     "comparison.report.Report",
-    "spaces.documents.space.idf",
+    "spaces.documents.weights.idf",
     "spaces.registration.register_space",
     "trees.tree.Tree",
 ]

@@ -25,6 +25,10 @@ class ConflictError(StorageError):
     """The saved index changed after this one was loaded from it or last saved to it."""
 
 
+class MissingVectorsWarning(UserWarning):
+    """Much of the text that was inserted had no word vector, and so is not in the index."""
+
+
 @contextmanager
 def reading(what: str) -> Iterator[None]:
     """Report stored values that are missing, or not of the expected kind, as damage."""

@@ -106,12 +106,13 @@ def test_the_limits_of_a_document():
 
 
 @pytest.mark.parametrize("between", [" ", ",", "\n", "退", " the. "])
+@pytest.mark.filterwarnings("ignore::tswindex.MissingVectorsWarning")
 def test_a_long_text_has_the_words_of_a_short_one(between, rng):
     space = tw.Documents(dict(zip(made_up.WORDS, np.eye(60), strict=True)), weights={"w1": 3})
     text = between.join(rng.choice(made_up.WORDS, 80_000))
     index = tw.Index(space)
     index.insert([text, space.tokens(text)])
-    assert len(text) > 3 * documents._LONG and index[0] == index[1]
+    assert len(text) > 3 * documents.LONG and index[0] == index[1]
 
 
 @pytest.mark.parametrize("part", ["text", "metadata"])

@@ -54,6 +54,26 @@ def test_binary_records_may_end_in_a_newline(tmp_path):
     assert (words, vectors.tolist()) == (["a", "b"], values.tolist())
 
 
+def test_a_word_may_have_a_space_where_its_end_is_certain(tmp_path):
+    words, values = ["cat", "route 66", "dog"], np.float32([[1, 0], [1, 1], [3, 4]])
+    records = [b"%b %b" % (word.encode(), row.tobytes()) for word, row in zip(words, values, strict=True)]
+    (tmp_path / "v.bin").write_bytes(b"\n".join([b"3 2", *records]))
+    (tmp_path / "v.txt").write_text("3 2\ncat 1 0\nroute 66 1 1\ndog 3 4\n")
+    for name in "v.bin", "v.txt":
+        found, vectors = read_vectors(tmp_path / name)
+        assert (found, vectors.tolist()) == (words, values.tolist())
+
+
+def test_encodings(tmp_path):
+    (tmp_path / "v.txt").write_bytes(b"caf\xe9 1 2\n")
+    assert read_vectors(tmp_path / "v.txt", "latin-1")[0] == ["café"]
+    (tmp_path / "v.txt").write_bytes("я".encode() * 48 + b"\xd1 1 2\n")
+    assert read_vectors(tmp_path / "v.txt")[0] == ["я" * 48 + "\ufffd"]
+    for encoding in "utf-16", "unheard-of":
+        with pytest.raises(ValueError, match=f"encoding is '{encoding}'"):
+            read_vectors(tmp_path / "v.txt", encoding)
+
+
 def test_spaces_in_words_repeats_and_windows_text(tmp_path):
     (tmp_path / "v.txt").write_bytes(b"\xef\xbb\xbfa 1 2\r\n. . . 3 4\r\n\r\na 5 6\r\nb\t7\t8")
     words, vectors = read_vectors(tmp_path / "v.txt")
@@ -72,6 +92,10 @@ def test_spaces_in_words_repeats_and_windows_text(tmp_path):
         ("v.txt", b"a 1 2\nb 1e99 1\n", "line 2: the vector of 'b' is not finite"),
         ("v.txt", b"3 2\na 1 2\n", "announces 3 words, but the file holds 1"),
         ("v.bin", b"1 2\na \0\0\0\0\0", "middle of a vector"),
+        ("v.bin", b"2 1\nvitamin c \0\0\x80?dog \0\0\x80?", "'vitamin'"),
+        ("v.bin", b"2 1\na \0\0\x80?vitamin c \0\0\x80?", "'vitamin' goes on after a space"),
+        ("v.txt", b"2 2\na 1 2\nb 0.5 1 2\n", "line 3: expected .* found 'b' and 3 more"),
+        ("v.txt", b"a 1 2\ncaf\xe9 1 2\n", "after 'a', is not utf-8; give its encoding"),
         ("v.bin", b"\xba\x16O/\x0c\0\0\0", "give the .vec file"),
         ("v.txt.gz", gzip.compress(b"a 1 2\n" * 99, mtime=0)[:-9], "cut short"),
     ],

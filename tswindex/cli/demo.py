@@ -4,8 +4,9 @@ import sys
 from argparse import Namespace
 
 from ..index import Index
-from ..spaces.documents.space import Documents, idf
-from ..spaces.documents.tokens import STOP_WORDS
+from ..spaces.documents.languages import stop_words
+from ..spaces.documents.space import Documents
+from ..spaces.documents.weights import idf
 from .changing import insert_records
 from .docstrings import docstring_records
 from .searching import typed_queries, write_answers
@@ -24,7 +25,7 @@ _FILLERS = "anything can everything few how in into many much on some something 
 def demo(options: Namespace) -> None:
     records = list(docstring_records())
     weights = idf(record.item for record in records)
-    index = Index(Documents(weights=weights, stop_words=[*STOP_WORDS, *_FILLERS.split()]))
+    index = Index(Documents(weights=weights, stop_words=[*stop_words("english"), *_FILLERS.split()]))
     insert_records(index, records)
     say(f"Indexed {len(index):,} docstrings of Python's standard library.")
     questions = typed_queries(options.texts or _QUESTIONS, "documents")

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,11 +15,30 @@ import numpy as np
 from ..base.checks import as_float
 from ..base.threads import in_this_thread, interruptibly
 from ..domains import Coordinates, Domain
-from ..errors import ItemError
+from ..errors import ItemError, MissingVectorsWarning
 from ..measures import Array, Measure, Measures
 from ..storage import Parts
 from ..transport.metric import Metric
 from ..trees.family import Family
+
+
+class Coverage(NamedTuple):
+    """Of so many `words` that were read, so many had no vector, such as the `examples`."""
+
+    words: int = 0
+    missing: int = 0
+    examples: tuple[str, ...] = ()
+
+    def joined(self, other: "Coverage") -> "Coverage":
+        examples = tuple(dict.fromkeys(self.examples + other.examples))[:3]
+        return Coverage(self.words + other.words, self.missing + other.missing, examples)
+
+    def warn(self, stacklevel: int) -> None:
+        """If over a fifth are missing. Vectors that suit a text lack only a few names and numbers."""
+        if self.missing > self.words / 5:
+            share, examples = self.missing / self.words, ", ".join(f"{word!r:.40}" for word in self.examples)
+            message = f"{share:.0%} of the words have no vector and were dropped, such as {examples}"
+            warnings.warn(message, MissingVectorsWarning, stacklevel + 1)
 
 
 @dataclass(slots=True)
@@ -32,6 +52,8 @@ class Batch:
     """The positions of the empty items, which `measures` leaves out."""
     dropped: Sequence[Sequence[str]] | None = None
     """For each measure, the words that had no vector."""
+    coverage: Coverage | None = None
+    """Of all the items, the skipped ones too."""
 
 
 class Move(NamedTuple):

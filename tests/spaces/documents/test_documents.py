@@ -9,7 +9,6 @@ from scipy.sparse.csgraph import shortest_path
 
 import tswindex as tw
 from tswindex.errors import ItemError
-from tswindex.spaces.documents.tokens import split
 
 VECTORS = {"a": (3, 4), "b": (6, 8), "c": (0, 2), "z": (0, 0)}
 
@@ -59,7 +58,9 @@ def test_hand_computed_distances(first, second, normalize, expected, tmp_path):
         ({"a": 0}, "none of its words .* a weight above 0"),
         ("The, of!", "it has no words, or only stop words"),
         ([], "it has no words"),
-        (None, "None is not a string"),
+        (None, "it has no words"),
+        (np.nan, "it has no words"),
+        (3, "3 is not a string"),
         (b"c", "b'c' is not a string"),
         (["a", 3], "token 1 is 3"),
         ([["a"]], r"token 0 is \['a'\]"),
@@ -87,26 +88,6 @@ def test_one_string_is_not_a_batch():
             take("b c")
     with pytest.raises(TypeError, match="stop_words"):
         tw.Documents(VECTORS, stop_words="english")
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("Can't LOG_in, won’t re-try; isn't it?", "can not log in will not re try is not it"),
-        ("Cafe\u0301 ＡＢＣ ﬁne soft\u00adware Привет", "café abc fine software привет"),
-        ("退款ok🙂\ufe0f👍🏽 です", "退 款 ok 🙂 👍 で す"),
-        ("नमस्ते दुनिया e10006\x00x\u200by \udc80", "नमस्ते दुनिया e10006 x y"),
-    ],
-)
-def test_splitting(text, words):
-    assert split(text) == words.split()
-
-
-def test_only_strings_lose_stop_words():
-    assert tw.Documents(VECTORS).tokens("The dog is not in, or out") == ["dog", "not", "in", "out"]
-    assert tw.Documents(VECTORS, stop_words=["B"]).tokens("a b") == ["a"]
-    assert tw.Documents(VECTORS, stop_words=None).wasserstein("A", ["a"]) == 0
-    assert tw.Documents(VECTORS).wasserstein("A c", ["a", "c"]) > 0
 
 
 def test_any_token_survives_a_save(tmp_path):
@@ -164,7 +145,7 @@ def test_tsw_is_the_mean_transport_cost_on_the_trees_also_for_new_words(trees, r
     index.insert(documents)
     state = index._state
     forest, words = state.embedding.forest, state.domain.lexicon.words
-    attachments, leaves = forest.place(state.domain.vectors.array)
+    attachments, leaves = forest.place(state.domain.table())
     parents, lengths = (
         np.append(forest.tree.parent, attachments)[1:],
         np.append(forest.tree.length, leaves)[1:],
@@ -213,6 +194,6 @@ def test_a_query_of_stored_words_reads_no_vectors(rng, tmp_path):
     index.insert(documents)
     index.save(tmp_path / "index")
     loaded = tw.Index.load(tmp_path / "index")
-    assert loaded.query(documents[3]).ids == index.query(documents[3]).ids
-    for bundle in *loaded.space.save()[1]["source"], *loaded._state.domain.parts()["vectors"]:
+    assert loaded.query(" ".join(documents[3])).ids == index.query(documents[3]).ids
+    for bundle in loaded.space.save()[1]["source"]:
         assert bundle._unverified == set(bundle)

@@ -100,5 +100,6 @@ def test_the_model_is_asked_for_at_one_revision(monkeypatch):
         huggingface_hub, "try_to_load_from_cache", lambda *_, revision: asked.append(revision)
     )
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, revision: asked.append(revision))
-    pieces._fetch("vocab.txt")
+    with pytest.raises(OSError, match="not cached"):
+        tw.Documents()
     assert asked == [pieces.REVISION] * 2

@@ -1,42 +1,37 @@
 """Text as weights on word vectors, between which the exact distance is the Word Mover's Distance."""
 
 import copy
-import math
+import os
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
-from itertools import compress, filterfalse, pairwise, repeat
-from numbers import Real
+from functools import partial
+from itertools import filterfalse, pairwise, repeat
+from types import EllipsisType
 from typing import Any, Self, cast
 
 import numpy as np
 
-from ...base.lazy import lazy
-from ...base.limits import MAX_CHARACTERS, MAX_WORDS
 from ...domains import Domain
-from ...errors import ItemError, reading
+from ...errors import ItemError
 from ...measures import Array, Measures
-from ...storage import Bundle, Parts
+from ...storage import Parts
 from ...transport.metric import Metric
-from ..space import Batch, check_batch
-from ..weighted import OpenVocabularySpace, is_labelled, labels_and_values, tally
-from . import tokens
+from ..space import Batch, Coverage
+from ..weighted import OpenVocabularySpace, tally
+from . import languages
+from .items import LONG, checked, counted
+from .models import ModelTable, is_model, model_table
+from .splitter import Splitter
 from .vectors import WordTable, read_table
-from .vocabulary import Vocabulary
-from .wordlists import pack, unpack
-from .wordpiece import PieceTable, default_table
+from .vocabulary import Lookup, Vocabulary
+from .weights import WordWeights
+from .wordpiece import MODEL, PieceTable, default_table
 
 _UNSEEN = 2**31 - 1
 _COUNTS = np.empty(0)
 
-_LONG = 2**16
-"""The words of a longer text are counted as it is split, and never held in one list."""
-
 _SHARED, _FEWEST = 3, 256
 """Trees for a sample are grown on the words that this many items share, and on about this many at least."""
-
-
-class _Rarities(dict[str, float]):
-    """Weights that were counted in a corpus, and so tell of its words."""
 
 
 class Documents(OpenVocabularySpace):
@@ -46,9 +41,10 @@ class Documents(OpenVocabularySpace):
     Words without a vector are dropped. A word's weight is its count, times `weights[word]` if it is listed
     there (see `idf`), and a document's weights are scaled to sum to 1.
 
-    `vectors` is the path of a word2vec, GloVe or fastText `.vec` file, a gensim `KeyedVectors`, or a mapping
-    from words to vectors. The default is the token table of all-MiniLM-L6-v2, which gives every word a
-    vector. `normalize` scales them to unit length.
+    `vectors` is the name or folder of a language model, whose token table gives every word a vector; the
+    path of a word2vec, GloVe or fastText `.vec` file in some `encoding`; a gensim `KeyedVectors`; or a
+    mapping from words to vectors. The default is all-MiniLM-L6-v2. `normalize` scales them to unit length.
+    `language` gives the default stop words, and the stems by which `Index.search` matches forms of a word.
 
     >>> Documents({"cat": [3, 4], "dog": [0, 0]}, normalize=False).wasserstein("The cat", ["cat", "dog"])
     2.5
@@ -60,89 +56,116 @@ class Documents(OpenVocabularySpace):
         self,
         vectors: Any = None,
         *,
+        language: str | None = "english",
         normalize: bool = True,
-        stop_words: Iterable[str] | None = tokens.STOP_WORDS,
+        stop_words: Iterable[str] | EllipsisType | None = ...,
         weights: Mapping[str, float] | None = None,
+        encoding: str = "utf-8",
     ) -> None:
-        if isinstance(stop_words, str | bytes):
-            raise TypeError(f"stop_words is {stop_words!r}; it must be a collection of words, or None")
-        if not (weights is None or isinstance(weights, Mapping)):
-            raise TypeError(f"weights is a {type(weights).__name__}; it must be a dict, as idf(corpus) gives")
-        if fault := _weights_fault((weights or {}).items()):
-            raise ValueError(fault)
-        self.normalize = bool(normalize)
-        self.stop_words = frozenset(map(str.lower, () if stop_words is None else stop_words))
-        if not isinstance(vectors, WordTable):
-            vectors = default_table() if vectors is None else read_table(vectors)
-        self._table, self._from_idf = vectors, isinstance(weights, _Rarities)
-        if weights and self._from_idf and type(vectors) is WordTable:
-            weights = {word: weight for word, weight in weights.items() if word in vectors.rows}
-        self._weights = _bundled(weights or {})
+        languages.check_language(language)
+        self.language, self.normalize = language, bool(normalize)
+        self.stop_words = _stop_words(stop_words, language)
+        self._interrogatives = languages.interrogatives(language)
+        self._table = _table(vectors, encoding)
+        self._splitter = Splitter(self.stop_words, self._table)
+        self._weights = WordWeights.given(weights, self._splitter, self._table)
 
     def __repr__(self) -> str:
         return f"Documents({self._table.size:,} vectors in {self._table.dimension} dimensions)"
 
-    @lazy
-    def _factors(self) -> dict[str, float]:
-        with reading("its weights of words"):
-            values = self._weights[0]["values"]
-            if not (np.isfinite(values) & (values >= 0)).all():
-                raise ValueError("they are not all finite and >= 0")
-            return dict(zip(unpack(self._weights[0]["words"], len(values)), values.tolist(), strict=True))
-
     def tokens(self, text: str) -> list[str]:
         """The words that count in `text`."""
-        return list(filterfalse(self.stop_words.__contains__, tokens.split(text)))
+        return self._splitter.words(text)
+
+    def stems(self, words: list[str]) -> list[str]:
+        """The stem of each word in the space's language, in lower case."""
+        return languages.stems(words, self.language)
+
+    def lookup(self, words: list[str]) -> tuple[list[str], Array]:
+        """Those of `words` that have a vector, and the vectors."""
+        return self._table.lookup(words, self.normalize)
+
+    def factors(self, words: list[str]) -> Array | None:
+        """What `weights` multiplies the count of each word by, or None if there are no `weights`."""
+        return self._weights.of(words) if self._weights else None
+
+    def question(self, item: Any, domain: Domain) -> Mapping[str, float]:
+        """The count, or the given weight, of each word of a question. A string loses its interrogatives."""
+        if isinstance(item, str):
+            every = self._counted(item, cast(Vocabulary, domain).lexicon.rows, 0)
+            if not self._interrogatives.issuperset(every):
+                for word in self._interrogatives.intersection(every):
+                    del every[word]
+            return every
+        counts: dict[str, float] = {}
+        words, values = checked(item, 0)
+        largest = max(values, default=1.0)
+        for word, value in zip(words, values or repeat(1.0), strict=False):
+            if value > 0:
+                counts[word] = counts.get(word, 0.0) + float(value / largest)
+        return counts
 
     def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
-        vocabulary, stop = cast(Vocabulary, domain), self.stop_words.__contains__
+        vocabulary = cast(Vocabulary, domain)
+        listed = vocabulary.lexicon.rows
         words: list[str] = []
         offsets, given = [0], []
-        for item in items:
-            if isinstance(item, str) and len(item) <= _LONG:
-                words += filterfalse(stop, tokens.split(item))
+        for position, item in enumerate(items):
+            if isinstance(item, str) and len(item) <= LONG:
+                words += self._splitter.words(item, listed)
             else:
-                position = len(offsets) - 1
-                own, values = (
-                    self._counts(item, position) if isinstance(item, str) else _checked(item, position)
-                )
+                own, values = self._weighted(item, listed, position)
                 words += own
                 if values:
                     given.append((offsets[-1], values))
             offsets.append(len(words))
-        rows = np.fromiter(map(vocabulary.lexicon.rows.get, words, repeat(_UNSEEN)), np.int32, len(words))
-        bounds, dropped = np.array(offsets), None
+        rows = np.fromiter(map(listed.get, words, repeat(_UNSEEN)), np.int32, len(words))
+        bounds, dropped, coverage = np.array(offsets), None, Coverage(len(words))
         if len(rows) and rows[rows.argmax()] >= vocabulary.size:
             vocabulary, missing = self._meet(words, rows, vocabulary)
-            dropped = _by_item(words, missing, bounds) if len(missing) else None
+            if len(missing):
+                lost = [words[place] for place in missing.tolist()]
+                dropped = _by_item(lost, missing.searchsorted(bounds).tolist())
+                coverage = Coverage(
+                    len(words), len(lost), tuple(word for word, _ in Counter(lost).most_common(3))
+                )
         measures, empty = tally(rows, self._masses(words, given), bounds)
         if empty and not skip_empty:
             raise ItemError(empty[0], _why_empty(words[offsets[empty[0]] : offsets[empty[0] + 1]]))
         if empty and dropped:
             dropped = [dropped[item] for item in np.delete(np.arange(len(dropped)), empty)]
-        return Batch(measures, vocabulary, empty, dropped)
+        return Batch(measures, vocabulary, empty, dropped, coverage)
 
-    def _counts(self, text: str, position: int) -> tuple[list[str], list[float]]:
-        """The distinct words of a long text, and their weights."""
-        counts, factors = _counted(text, position), self._factors if self._weights else {}
-        words = list(filterfalse(self.stop_words.__contains__, counts))
-        return words, [counts[word] * 2.0**-32 * factors.get(word, 1.0) for word in words]  # none overflows
+    def _counted(self, text: str, listed: Container[str], position: int) -> dict[str, int]:
+        if len(text) > LONG:
+            return counted(text, partial(self._splitter.words, listed=listed), position)
+        counts: dict[str, int] = {}
+        for word in self._splitter.words(text, listed):  # for a question, far quicker than a Counter
+            counts[word] = counts.get(word, 0) + 1
+        return counts
+
+    def _weighted(self, item: Any, listed: Container[str], position: int) -> tuple[list[str], list[float]]:
+        """The words of an item that is not a short string, and their weights unless each counts once."""
+        if not isinstance(item, str):
+            return checked(item, position)
+        counts = self._counted(item, listed, position)
+        scaled = np.fromiter(counts.values(), np.float64) * 2.0**-32  # so that no factor overflows
+        return list(counts), (scaled * self._weights.of(list(counts))).tolist()
 
     def _meet(self, words: list[str], rows: Array, vocabulary: Vocabulary) -> tuple[Vocabulary, Array]:
         """Fill in the `rows` of words that are not stored; say where those with no vector are, as row −1."""
         places = (rows >= vocabulary.size).nonzero()[0]
         strangers = [words[place] for place in places.tolist()]
         if new := list(filterfalse(vocabulary.unseen.__contains__, dict.fromkeys(strangers))):
-            found, vectors = self._table.lookup(new, self.normalize)
+            found, vectors = self.lookup(new)
             vocabulary = vocabulary.with_unseen(found, vectors) if found else vocabulary
         rows[places] = met = np.fromiter(map(vocabulary.unseen.get, strangers, repeat(-1)), np.int32)
         return vocabulary, places[met < 0]
 
     def _masses(self, words: list[str], given: list[tuple[int, list[float]]]) -> Array:
-        if self._weights:
-            masses = np.fromiter(map(self._factors.get, words, repeat(1.0)), np.float64, len(words))
-        else:
-            masses = np.ones(len(words)) if given else _COUNTS
+        if not (self._weights or given):
+            return _COUNTS
+        masses = self._weights.of(words) if self._weights else np.ones(len(words))
         for start, values in given:
             masses[start : start + len(values)] = values
         return masses
@@ -151,18 +174,10 @@ class Documents(OpenVocabularySpace):
         return cast(Vocabulary, domain).words(points)
 
     def pruned(self, before: Domain, after: Domain, erasing: bool) -> "Documents":
-        """Weights from `idf` lose erased words, as if the corpus had lacked them. All are put in order."""
         if not self._weights:
             return self
-        old, new, weights = cast(Vocabulary, before), cast(Vocabulary, after), self._factors
-        freed = set(compress(weights, self._weights[0].get("freed", ())))
-        if self._from_idf:
-            freed = freed.union(old.lexicon.words[: old.size]).difference(new.lexicon.rows)
-        if erasing:
-            weights = {word: weight for word, weight in weights.items() if word not in freed}
-        space = copy.copy(self)
-        vars(space).pop("_factors")
-        space._weights = _bundled(weights, freed)
+        old, new, space = cast(Vocabulary, before), cast(Vocabulary, after), copy.copy(self)
+        space._weights = self._weights.pruned(old.lexicon.words[: old.size], new.lexicon.rows, erasing)
         return space
 
     def anonymised(self, sample: Measures, domain: Domain, rng: np.random.Generator) -> Batch:
@@ -193,101 +208,56 @@ class Documents(OpenVocabularySpace):
         return VocabularyMetric(vocabulary.table(), vocabulary.extra, vocabulary.lexicon.shared)
 
     def load_domain(self, traits: Mapping[str, Any], parts: Parts) -> Domain:
-        return Vocabulary.load(parts, self._table.dimension)
+        find = partial(self._table.lookup, normalize=self.normalize)
+        return Vocabulary.load(traits, parts, Lookup(find, self._table.dimension))
 
     def save(self) -> tuple[dict[str, Any], Parts]:
-        settings = {"source": self._table.name, "normalize": self.normalize, "counted": self._from_idf}
-        parts = {"source": [self._table.bundle], "weights": self._weights}
-        return settings | {"stop_words": sorted(self.stop_words)}, parts
+        settings = {
+            "source": self._table.name,
+            "language": self.language,
+            "normalize": self.normalize,
+            "counted": self._weights.counted,
+            "stop_words": sorted(self.stop_words),
+        }
+        return settings, {"source": [self._table.bundle], "weights": self._weights.bundles}
 
     @classmethod
     def load(cls, settings: Mapping[str, Any], parts: Parts) -> Self:
-        kind = {kind.name: kind for kind in (WordTable, PieceTable)}[settings["source"]]
+        kind = {kind.name: kind for kind in (WordTable, PieceTable, ModelTable)}[settings["source"]]
         space = cls(
-            kind(parts["source"][0]), normalize=settings["normalize"], stop_words=settings["stop_words"]
+            kind(parts["source"][0]),
+            language=settings.get("language", "english"),
+            normalize=settings["normalize"],
+            stop_words=settings["stop_words"],
         )
-        space._weights, space._from_idf = list(parts.get("weights", [])), bool(settings.get("counted"))
+        space._weights = WordWeights(parts.get("weights", []), bool(settings.get("counted")))
         return space
 
 
-def idf(corpus: Iterable[Any]) -> dict[str, float]:
-    """Inverse document frequencies, for `Documents(weights=)`.
-
-    A word in n of the N documents gets 1 + ln((1 + N) / (1 + n)), divided by 1 + ln(1 + N), so that a word
-    which the corpus lacks has the default weight of 1.
-    """
-    check_batch(corpus)
-    counts: Counter[str] = Counter()
-    size = 0
-    for item in corpus:
-        words = _counted(item, size) if isinstance(item, str) else _checked(item, size)[0]
-        counts.update(dict.fromkeys(words).keys())
-        size += 1
-    return _Rarities({word: 1 - math.log1p(count) / (1 + math.log1p(size)) for word, count in counts.items()})
+def _stop_words(given: Any, language: str | None) -> frozenset[str]:
+    if given is ...:
+        return frozenset(languages.stop_words(language))
+    if isinstance(given, str | bytes) or not (given is None or np.iterable(given)):
+        raise TypeError(f"stop_words is {given!r}; it must be a collection of words, or None")
+    words = [] if given is None else list(given)
+    for word in words:
+        if not isinstance(word, str):
+            raise TypeError(f"stop_words has {word!r}; words must be strings")
+    return frozenset(map(str, words))
 
 
-def _counted(text: str, position: int) -> Counter[str]:
-    if len(text) > MAX_CHARACTERS:
-        raise ItemError(position, f"it has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
-    counts: Counter[str] = Counter()
-    for part in tokens.parts(text):
-        counts.update(tokens.split(part))
-        _check_distinct(len(counts), position)
-    return counts
+def _table(vectors: Any, encoding: str) -> WordTable:
+    if isinstance(vectors, WordTable):
+        return vectors
+    if vectors is None or (isinstance(vectors, str) and vectors == MODEL and not os.path.exists(MODEL)):
+        return default_table()
+    if isinstance(vectors, str | os.PathLike) and is_model(vectors):
+        return model_table(vectors)
+    return read_table(vectors, encoding)
 
 
-def _check_distinct(count: int, position: int) -> None:
-    if count > MAX_WORDS:
-        raise ItemError(position, f"it has {count:,} distinct words or more; the limit is {MAX_WORDS:,}")
-
-
-def _checked(item: Any, position: int) -> tuple[list[str], list[float]]:
-    """The words of an item that is not a string, and their weights if it gives any."""
-    values: list[float] = []
-    if type(item) is list:
-        words = item
-    elif isinstance(item, Mapping) or (is_labelled(item) and item.dtype.kind in "iuf"):
-        words, values = labels_and_values(item)
-    elif isinstance(item, bytes) or hasattr(item, "columns") or not np.iterable(item):
-        raise ItemError(position, f"{item!r:.80} is not a string, a list of tokens or a mapping to weights")
-    else:
-        words = item.tolist() if isinstance(item, np.ndarray) else list(item)
-    try:
-        "".join(words)
-    except TypeError:
-        at, token = next((at, token) for at, token in enumerate(words) if not isinstance(token, str))
-        raise ItemError(position, f"token {at} is {token!r:.80}; tokens must be strings") from None
-    if len(words) > MAX_WORDS:
-        _check_distinct(len(set(words)), position)
-    if values and (fault := _weights_fault(zip(words, values, strict=True))):
-        raise ItemError(position, fault)
-    return words, values
-
-
-def _weights_fault(weights: Iterable[tuple[Any, Any]]) -> str | None:
-    for word, weight in weights:
-        if not (
-            isinstance(word, str) and isinstance(weight, float | Real) and 0 <= cast(float, weight) <= 1e308
-        ):
-            return f"the weight of {word!r} is {weight!r}; words must have finite weights >= 0"
-    return None
-
-
-def _bundled(weights: Mapping[str, float], freed: Container[str] = ()) -> list[Bundle]:
-    """In alphabetical order, since that of a mapping may be the order of a text.
-
-    The `freed` words are those that only deleted items had, and that are yet to be erased.
-    """
-    words = sorted(weights)
-    values = np.fromiter(map(weights.__getitem__, words), np.float64)
-    marks = np.fromiter(map(freed.__contains__, words), bool)
-    return [Bundle({"words": pack(words), "values": values, "freed": marks})] if words else []
-
-
-def _by_item(words: list[str], places: Array, offsets: Array) -> list[list[str]]:
-    """For each item, its distinct words among those at `places`."""
-    chosen, cuts = [words[place] for place in places.tolist()], places.searchsorted(offsets).tolist()
-    return [list(dict.fromkeys(chosen[start:stop])) for start, stop in pairwise(cuts)]
+def _by_item(words: list[str], offsets: list[int]) -> list[list[str]]:
+    return [list(dict.fromkeys(words[start:stop])) for start, stop in pairwise(offsets)]
 
 
 def _why_empty(words: list[str]) -> str:

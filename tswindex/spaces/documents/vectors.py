@@ -21,6 +21,8 @@ class WordTable:
     """A vector for each listed word, and none for any other. Nothing is read until a word is looked up."""
 
     name: ClassVar[str] = "table"
+    spells: ClassVar[bool] = False
+    """Does it make a vector for a word that it does not list?"""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -66,20 +68,22 @@ def sound_vectors(vectors: Array) -> Array:
     return vectors
 
 
-def read_table(vectors: Any) -> WordTable:
+def read_table(vectors: Any, encoding: str) -> WordTable:
     """A checked copy of a file of vectors, a gensim `KeyedVectors` or a mapping."""
     if isinstance(vectors, str | os.PathLike):
         from ...formats.vectors import read_vectors
 
-        words, table = read_vectors(vectors)
+        words, table = read_vectors(vectors, encoding)
     elif hasattr(vectors, "index_to_key"):
-        words, table = list(vectors.index_to_key), np.array(vectors.vectors, np.float32, order="C")
+        rows = [row for row, word in enumerate(vectors.index_to_key) if word is not None]  # None: a repeat
+        words = [vectors.index_to_key[row] for row in rows]
+        table = np.asarray(vectors.vectors)[rows].astype(np.float32, copy=False)
     elif isinstance(vectors, Mapping):
         words, table = list(vectors), _stacked(vectors)
     else:
         raise TypeError(
-            f"vectors is a {type(vectors).__name__}; it must be a path, a gensim KeyedVectors, "
-            "a mapping from words to vectors, or None for the default model"
+            f"vectors is a {type(vectors).__name__}; it must be a model's name, a path, "
+            "a gensim KeyedVectors, a mapping from words to vectors, or None for the default model"
         )
     if not table.size:
         raise ValueError("vectors is empty; it must give at least one word a vector")

@@ -1,17 +1,29 @@
 """The words that an index has met, and their vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...base.checks import whole_number
+from ...base.threads import in_this_thread
 from ...domains import OpenVocabulary
-from ...errors import reading
+from ...errors import StorageError, reading
 from ...measures import Array, Measures
 from ...storage import AppendOnlyArray, Parts, Spool
-from .vectors import sound_vectors
 from .wordlists import pack, unpack
+
+
+class Lookup(NamedTuple):
+    """`find` gives those of some words that have a vector, and the vectors."""
+
+    find: Callable[[list[str]], tuple[list[str], Array]]
+    dimension: int
+
+
+_BLOCK = 4096
+"""So many words are looked up at a time."""
 
 
 class Lexicon:
@@ -21,8 +33,6 @@ class Lexicon:
         self.rows, self.words = rows, list(rows)
         self.shared: dict[str, Any] = {}
         """What exact searches build from the vectors."""
-        self.sound = False
-        """Whether the vectors, which may come from a file, have been checked."""
         self._heirs: dict[int, object] = {}
 
     def extended(self, size: int, words: Iterable[str]) -> "Lexicon":
@@ -36,32 +46,51 @@ class Lexicon:
 
 
 class Vocabulary(OpenVocabulary):
-    """`size` stored words, then the `unseen` ones that were only read, whose vectors are `extra`."""
+    """`size` stored words, then the `unseen` ones that were only read, whose vectors are `extra`.
+
+    Only the words are saved. Their vectors are looked up again when they are first needed.
+    """
 
     def __init__(
-        self, spellings: AppendOnlyArray, vectors: AppendOnlyArray, lexicon: Lexicon | None = None
+        self,
+        spellings: AppendOnlyArray,
+        size: int,
+        lookup: Lookup,
+        vectors: AppendOnlyArray,
+        lexicon: Lexicon | None = None,
     ) -> None:
-        self.spellings, self.vectors, self.size = spellings, vectors, len(vectors)
+        """`vectors` are those of the first words: of all, unless the vocabulary was loaded."""
+        self.spellings, self.size = spellings, size
         self.unseen: dict[str, int] = {}
-        self._lexicon = lexicon
+        self._lookup, self._vectors, self._lexicon = lookup, vectors, lexicon
 
     @classmethod
-    def of(cls, words: Iterable[str], vectors: Array) -> "Vocabulary":
-        return cls(AppendOnlyArray.of(pack(words)), AppendOnlyArray.of(vectors))
-
-    @classmethod
-    def load(cls, parts: Parts, dimension: int) -> "Vocabulary":
+    def load(cls, traits: Mapping[str, Any], parts: Parts, lookup: Lookup) -> "Vocabulary":
+        """Format 1 also has the vectors, and gives the shape of the table only by theirs."""
+        dimension = lookup.dimension
+        none = AppendOnlyArray.of(np.empty((0, dimension), np.float32))
         if not parts:
-            return cls.of([], np.empty((0, dimension), np.float32))
-        if not parts["words"] or {chunk.shape("rows")[1:] for chunk in parts["vectors"]} != {(dimension,)}:
-            raise ValueError(f"it lacks its words, or their vectors in {dimension} dimensions")
-        return cls(AppendOnlyArray(parts["words"]), AppendOnlyArray(parts["vectors"]))
+            return cls(AppendOnlyArray.of(pack([])), 0, lookup, none)
+        if "vectors" in parts:
+            shape = [len(AppendOnlyArray(parts["vectors"])), parts["vectors"][0].shape("rows")[1]]
+        else:
+            shape = traits["shape"]
+        if not parts["words"] or shape[1] != dimension:
+            raise ValueError(f"it lacks its words, or they had vectors of other than {dimension} dimensions")
+        return cls(
+            AppendOnlyArray(parts["words"]), whole_number("its count of words", shape[0], 0), lookup, none
+        )
+
+    @property
+    def traits(self) -> Mapping[str, Any]:  # type: ignore[override]
+        """The shape of the `table`."""
+        return {"shape": [self.size, self._lookup.dimension]}
 
     def parts(self) -> Parts:
-        return {"words": self.spellings.bundles(), "vectors": self.vectors.bundles()}
+        return {"words": self.spellings.bundles()}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self.spellings, self.vectors), {"unseen": self.unseen, "extra": self.extra}
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lexicon": None}
 
     @property
     def lexicon(self) -> Lexicon:
@@ -72,11 +101,22 @@ class Vocabulary(OpenVocabulary):
 
     def table(self) -> Array:
         """The vectors of the stored words."""
-        if not self.lexicon.sound:
-            with reading("the vectors of its words"):
-                sound_vectors(self.vectors.array)
-            self.lexicon.sound = True
-        return self.vectors.array
+        known = self._vectors
+        if len(known) < self.size:
+            words = self.lexicon.words[len(known) : self.size]
+            vectors = self._looked_up(words)
+            self._vectors = known = known.append(vectors) if len(known) else AppendOnlyArray.of(vectors)
+        return known.array
+
+    def _looked_up(self, words: list[str]) -> Array:
+        vectors = np.empty((len(words), self._lookup.dimension), np.float32)
+        for start in range(0, len(words), _BLOCK):
+            block = words[start : start + _BLOCK]
+            found, own = in_this_thread(self._lookup.find, block)
+            if len(found) < len(block):
+                raise StorageError("the saved index is damaged: one of its words has no vector")
+            vectors[start : start + _BLOCK] = own
+        return vectors
 
     def words(self, rows: Array) -> list[str]:
         stored, unseen = self.lexicon.words, list(self.unseen)
@@ -84,7 +124,7 @@ class Vocabulary(OpenVocabulary):
 
     def with_unseen(self, words: Iterable[str], vectors: Array) -> "Vocabulary":
         """This vocabulary with further unseen `words`."""
-        wider = Vocabulary(self.spellings, self.vectors, self.lexicon)
+        wider = Vocabulary(self.spellings, self.size, self._lookup, self._vectors, self.lexicon)
         wider.unseen = self.unseen | dict(zip(words, count(self.size + len(self.unseen))))
         wider.extra = vectors if self.extra is None else np.concatenate([self.extra, vectors])
         return wider
@@ -92,8 +132,11 @@ class Vocabulary(OpenVocabulary):
     def kept(self, spool: Spool | None = None) -> "Vocabulary":
         if self.extra is None:
             return self
-        spellings, vectors = self.spellings.append(pack(self.unseen)), self.vectors.append(self.extra, spool)
-        return Vocabulary(spellings, vectors, self.lexicon.extended(self.size, self.unseen))
+        spellings, vectors = self.spellings.append(pack(self.unseen)), self._vectors
+        if len(vectors) == self.size:
+            vectors = vectors.append(self.extra, spool)
+        lexicon = self.lexicon.extended(self.size, self.unseen)
+        return Vocabulary(spellings, self.size + len(self.unseen), self._lookup, vectors, lexicon)
 
     def pruned(self, stored: Iterable[Measures]) -> tuple["Vocabulary", Array]:
         """The commonest words come first. In the order of first use, they would spell out deleted texts."""
@@ -102,4 +145,7 @@ class Vocabulary(OpenVocabulary):
             uses += np.bincount(measures.points, minlength=self.size)
         rows = np.array(sorted(np.flatnonzero(uses).tolist(), key=words.__getitem__), np.int64)
         rows = rows[np.argsort(-uses[rows], kind="stable")]
-        return Vocabulary.of(map(words.__getitem__, rows.tolist()), self.table()[rows]), rows
+        spellings = AppendOnlyArray.of(pack(map(words.__getitem__, rows.tolist())))
+        known = self._vectors.array
+        vectors = AppendOnlyArray.of(known[rows if len(known) == self.size else rows[:0]])
+        return Vocabulary(spellings, len(rows), self._lookup, vectors), rows

@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from hashlib import shake_128
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -19,8 +20,6 @@ REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 _LONGEST_WORD = 64
 """Anything longer is data, not a word, and is not spelt."""
 
-_LONGEST_PIECE = 18
-
 _SLOTS, _PROBES = 2**17, 128
 """So 100,000 words that are not pieces each find a slot of their own, but for a chance below 1e-10."""
 
@@ -34,18 +33,19 @@ class PieceTable(WordTable):
     """
 
     name = "pieces"
+    spells = True
 
     def lookup(self, words: list[str], normalize: bool) -> tuple[list[str], Array]:
-        rows, size = self.rows, (self.dimension + 7) // 8
+        size = (self.dimension + 7) // 8
         pieces: list[int] = []
         stops, bits = [], bytearray()
         for word in words:
-            whole = rows.get(word)
-            pieces += self._spell(word) if whole is None else [whole]
-            stops.append((len(pieces), whole is None))
+            own, whole = self.spelling(word) if len(word) <= _LONGEST_WORD else ([], False)
+            pieces += own
+            stops.append((len(pieces), not whole))
             bits += shake_128(word.encode("utf-8", "surrogatepass")).digest(size)
-        signs = np.unpackbits(np.frombuffer(bits, np.uint8)).reshape(len(words), -1)
-        spelling = np.array(pieces, np.int64), np.array(stops, np.int64)
+        signs = np.unpackbits(np.frombuffer(bits, np.uint8)).reshape(len(words), 8 * size)
+        spelling = np.array(pieces, np.int64), np.array(stops, np.int64).reshape(-1, 2)
         return words, _compose(self.vectors, *spelling, signs, normalize)
 
     def columns(self, words: Iterable[str]) -> tuple[list[int], int]:
@@ -66,32 +66,51 @@ class PieceTable(WordTable):
                 return slot
         return key % _SLOTS
 
-    def _spell(self, word: str) -> list[int]:
-        """WordPiece: the longest piece that fits, again and again, ignoring case and accents."""
-        if len(word) > _LONGEST_WORD:
-            return []
-        rest, find, mark, pieces = word.lower(), self.rows.get, "", []
-        if not rest.isascii():
-            rest = "".join(c for c in unicodedata.normalize("NFD", rest) if unicodedata.category(c) != "Mn")
-        while rest:
-            for stop in range(min(len(rest), _LONGEST_PIECE), 0, -1):
-                piece = find(mark + rest[:stop])
-                if piece is not None:
-                    pieces.append(piece)
-                    rest, mark = rest[stop:], "##"
+    def spelling(self, word: str) -> tuple[list[int], bool]:
+        """The pieces of a word, and whether it is one of them, letter for letter.
+
+        WordPiece takes the longest piece that fits, again and again, ignoring case and accents.
+        """
+        if word in self.rows:
+            return [self.rows[word]], True
+        letters = word.lower()
+        if not letters.isascii():
+            letters = "".join(
+                c for c in unicodedata.normalize("NFD", letters) if unicodedata.category(c) != "Mn"
+            )
+        (node, inner), pieces, start = self._tries, [], 0
+        while start < len(letters):
+            piece = None
+            for place in range(start, len(letters)):
+                if (node := node.get(letters[place])) is None:
                     break
-            else:
-                return []
-        return pieces
+                if "" in node:
+                    piece, start = node[""], place + 1
+            if piece is None:
+                return [], False
+            pieces.append(piece)
+            node = inner
+        return pieces, False
+
+    @lazy
+    def _tries(self) -> tuple[Any, Any]:
+        """The pieces that start a word, and those within one, by letter. The key "" gives a piece's row."""
+        tries: tuple[Any, Any] = {}, {}
+        for piece, row in self.rows.items():
+            node = tries[piece.startswith("##")]
+            for letter in piece.removeprefix("##"):
+                node = node.setdefault(letter, {})
+            node[""] = row
+        return tries
 
 
 def default_table() -> WordTable:
     """The token table of `MODEL`. It is downloaded once; after that the network is not used."""
     from safetensors import SafetensorError, safe_open
 
-    vocabulary, model = _fetch("vocab.txt"), _fetch("model.safetensors")
+    vocabulary, model = (fetch(MODEL, name, REVISION) for name in ("vocab.txt", "model.safetensors"))
     try:
-        *pieces, rest = Path(vocabulary).read_text(encoding="utf-8").split("\n")
+        *pieces, rest = vocabulary.read_text(encoding="utf-8").split("\n")
         with safe_open(model, "numpy") as tensors:
             vectors = tensors.get_tensor("embeddings.word_embeddings.weight")
         if rest or len(pieces) != len(vectors):
@@ -99,22 +118,24 @@ def default_table() -> WordTable:
     except (SafetensorError, ValueError) as error:
         raise OSError(
             f"the cached copy of the default word vectors is damaged ({error}); "
-            f"delete {Path(model).parents[2]}, and they will be downloaded again"
+            f"delete {model.parents[2]}, and they will be downloaded again"
         ) from error
     return PieceTable.of(pieces, vectors)
 
 
-def _fetch(name: str) -> str:
+def fetch(model: str, name: str, revision: str | None = None) -> Path:
+    """A file of a model on the Hugging Face hub, from the cache if it is there."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(MODEL, name, revision=REVISION)
     try:
-        return cached if isinstance(cached, str) else hf_hub_download(MODEL, name, revision=REVISION)
+        cached = try_to_load_from_cache(model, name, revision=revision)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name, revision=revision))
     except Exception as error:  # the hub's errors, and those of its HTTP library, have no common base
         raise OSError(
-            f"the default word vectors ({MODEL}, 90 MB) are not cached and could not be downloaded. "
-            "Run once with a network, set HF_HOME to a copy of a cache that has them, or give your own "
-            "vectors: a word2vec, GloVe or fastText file"
+            f"{name} of the model {model} is not cached and could not be downloaded "
+            f"({type(error).__name__}). Run once with a network, set HF_HOME to a copy of a cache that "
+            "has it, or give your own vectors: a model's folder, "
+            "or a word2vec, GloVe or fastText file"
         ) from error
 
 
