@@ -17,6 +17,7 @@ LAYERS = [
     ["embedding", "backends"],
     ["transport"],
     ["spaces"],
+    ["answering"],
     ["core"],
     ["comparison"],
     ["index"],

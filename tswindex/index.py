@@ -9,6 +9,7 @@ from weakref import WeakSet
 
 from . import storage
 from .base.checks import check_choice, whole_number
+from .base.lazy import lazy
 from .base.threads import in_this_thread, off_main_thread, thread_limit
 from .comparison.measuring import compare
 from .comparison.report import Report
@@ -129,7 +130,9 @@ class Index:
         skip_empty = skips_empty(on_empty)
         with self._writing(threads) as writer:
             labelled = labelled_chunks(self.space, items, ids, metadata)
-            return in_this_thread(writer.insert, labelled, replace, skip_empty)
+            given = in_this_thread(writer.insert, labelled, replace, skip_empty)
+            writer.coverage.warn(stacklevel=2)  # where warnings are errors, nothing is inserted
+        return given
 
     def delete(self, ids: Iterable[Id]) -> None:
         """Remove items. An unknown id raises `KeyError`. `compact` erases all trace of them."""
@@ -192,6 +195,44 @@ class Index:
     def query_radius(self, item: Any, radius: float, **options: Any) -> Hits:
         """Every item within `radius`, inclusive. The options are those of `query`."""
         return self.query(item, None, radius=one_radius(radius), **options)
+
+    def search(
+        self, question: Any, k: int | None = 10, *, only: Iterable[Id] | None = None, explain: bool = False
+    ) -> Hits:
+        """The `k` documents that best answer a question, among the stored ids of `only` if those are given.
+
+        The distance, from 0 to 1, is that of relaxed tree transport: the share of the question that a
+        document leaves unanswered. One that meets none of it is no hit. `explain` fills `hits.matches`.
+        """
+        return self._answers.search(self._state, question, parse_request(k, only=only), explain)
+
+    def search_many(
+        self,
+        questions: Any,
+        k: int | None = 10,
+        *,
+        only: Iterable[Id] | None = None,
+        explain: bool = False,
+        threads: int | None = None,
+    ) -> list[Hits]:
+        """`search` for each question of a batch, on all cores or on `threads`."""
+        with thread_limit(threads):
+            return self._answers.search_many(self._state, questions, parse_request(k, only=only), explain)
+
+    def rank(self, question: Any, texts: Any, k: int | None = 10, *, explain: bool = False) -> Hits:
+        """`search` among `texts` that are not stored, such as the passages of a hit. Ids are their positions.
+
+        Words are as rare as they are in the index.
+        """
+        request, texts = parse_request(k), whole(self.space, texts)
+        return off_main_thread(self._answers.rank, self._state, question, texts, request, explain)
+
+    @lazy
+    def _answers(self) -> Any:
+        """The module is slow to import, and an import statement would be slow for each question."""
+        from .core import answers
+
+        return answers
 
     def embed(self, items: Any) -> "csr_array":
         """A row for each item. The ℓ1 distance between two is their TSW, whether or not they are stored.

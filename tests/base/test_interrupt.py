@@ -6,6 +6,7 @@ uses them, so these tests do not depend on their names.
 
 import _thread
 import os
+import pickle
 import signal
 import sqlite3
 import subprocess
@@ -155,6 +156,18 @@ def test_a_large_pair(call, rng):
     assert len(calls) == 1
 
 
+def test_an_abandoned_batch_of_questions_stops_and_so_does_building_postings(rng):
+    index, questions = made_up.index("documents", 60, rng), made_up.items("documents", 300, rng)
+    expected = pickle.loads(pickle.dumps(index)).search_many(questions)
+    with interrupted_in("tswindex.answering"):
+        index.search(questions[0])
+    index.search(questions[0])
+    with interrupted_in("tswindex.answering") as calls:
+        index.search_many(questions, threads=1)
+    assert calls.total() == 1
+    made_up.assert_same(index.search_many(questions), expected)
+
+
 CHANGES = [
     ("tswindex.backends", lambda index, items: index.compact()),
     ("tswindex.backends", lambda index, items: index.refit()),
@@ -190,7 +203,7 @@ def test_small_calls_start_no_thread(name, rng, monkeypatch):
     assert calls() == expected
 
 
-@pytest.mark.parametrize("call", ["insert", "embed", "pairwise", "query_many"])
+@pytest.mark.parametrize("call", ["insert", "embed", "pairwise", "query_many", "search_many"])
 def test_a_stream_is_read_in_the_callers_thread(call, rng):
     index = made_up.index("documents", 20, rng)
     with closing(sqlite3.connect(":memory:")) as database:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import made_up
 import numpy as np
 import pandas as pd
+import prose
 import pytest
 
 import tswindex as tw
@@ -326,3 +327,27 @@ def test_compaction_conceals_a_deleted_id_and_keeps_the_shards_alike(client, rng
     assert_same(sharded, single, made_up.items("documents", 10, rng))
     sharded.save(tmp_path)
     assert not any(b"41555501" in file.read_bytes() for file in tmp_path.rglob("*.*"))
+
+
+def test_questions_are_answered_with_the_statistics_of_the_whole(client, rng, tmp_path, monkeypatch):
+    monkeypatch.setattr("tswindex.dask.answering._QUESTIONS", 7)
+    single = tw.Index(prose.space()).fit(prose.documents(rng, 50))
+    sharded, questions = ShardedIndex(client, single, shards=3), [*prose.questions(rng, 15), ""]
+    assert single.search("bamb").ids == sharded.search("bamb").ids == []
+    documents = prose.documents(rng, 300)
+    for index in single, sharded:
+        index.insert(documents, metadata=range(300))
+        index.delete(range(0, 90, 3))
+    sharded.save(tmp_path)
+    sharded = ShardedIndex.load(client, tmp_path)
+    for options in {}, {"k": None}, {"k": 40, "only": range(0, 300, 2)}, {"k": 3, "explain": True}:
+        expected, found = single.search_many(questions, **options), sharded.search_many(questions, **options)
+        made_up.assert_same(found, expected)
+    for mine, theirs in zip(found, expected, strict=True):
+        assert [[match[:2] for match in own] for own in mine.matches] == [
+            [match[:2] for match in own] for own in theirs.matches
+        ]
+    with pytest.raises(tw.ItemError, match="item 16: token 0 is 3"):
+        sharded.search_many([*questions, [3]])
+    with pytest.warns(tw.MissingVectorsWarning, match="50% of the words"):
+        sharded.insert(["bamb paris"] * 9)

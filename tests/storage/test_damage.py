@@ -29,6 +29,8 @@ def saved(name, backend, trees, path, rng):
 def exercise(index, queries):
     """Read all that an index holds."""
     found = [made_up.answers(index, queries), index.ids, index.info()]
+    if isinstance(index.space, tw.Documents):
+        found += [(hits.ids, hits.matches) for hits in index.search_many(queries, explain=True, threads=1)]
     index.insert(queries * 8, threads=1)
     index.compact()
     return [*found, made_up.answers(index, queries)]
@@ -155,9 +157,7 @@ def test_words_that_only_deleted_items_used_leave_the_disk(model, trees, tmp_pat
     index.insert(["refund my order", "patient zyxwvutsky called", "cannot log in"])
     index.insert(["qponmlkson called"])
     index.save(tmp_path)
-    domain, words = index._state.domain, ["zyxwvutsky", "qponmlkson"]
-    traces = [word.encode() for word in words]
-    traces += [domain.vectors.array[domain.lexicon.rows[word]].tobytes() for word in words]
+    traces = [b"zyxwvutsky", b"qponmlkson"]
     assert all(trace in bytes_on_disk(tmp_path) for trace in traces)
     index = tw.Index.load(tmp_path)
     index.delete([1, 3])

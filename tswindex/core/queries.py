@@ -21,7 +21,7 @@ _HEAP_ENTRIES = 2**20
 
 
 def query(state: State, item: Any, request: Request) -> Hits:
-    allowed, k = _scope(state, request)
+    allowed, k = scope(state, request)
     batch = in_this_thread(state.space.read, [item], state.domain)
     search = Search(state, batch, 0, allowed, k, request.radii, request.effort or 1.0)
     return interruptibly(request.distance.work(search), _hits, request.distance, search)[0]
@@ -29,7 +29,7 @@ def query(state: State, item: Any, request: Request) -> Hits:
 
 def query_many(state: State, items: Any, request: Request) -> list[Hits]:
     """In chunks, small enough to share among threads and to bound the memory of their heaps."""
-    allowed, k = _scope(state, request)
+    allowed, k = scope(state, request)
     items, distance, radii = whole(state.space, items), request.distance, request.radii
     count = size_of(items)
     if radii is not None and radii.ndim and len(radii) != count:
@@ -45,7 +45,7 @@ def query_many(state: State, items: Any, request: Request) -> list[Hits]:
     return off_main_thread(list, chain.from_iterable(parallel_map(answer, chunks(state.space, items, size))))
 
 
-def _scope(state: State, request: Request) -> tuple[list[Array], int]:
+def scope(state: State, request: Request) -> tuple[list[Array], int]:
     """Which items of each segment may be hits, and how many hits a query can have. Filters apply here."""
     if request.effort is not None and is_exact(state.backend):
         raise ValueError(f"effort applies only to an approximate back end, and {state.backend!r} is exact")
@@ -63,21 +63,21 @@ def _hits(distance: Distance, search: Search) -> list[Hits]:
         nearest, stages = [Neighbours(np.empty(0, np.int64), np.empty(0))] * len(search.queries.measures), ()
     found, dropped = [], search.queries.dropped
     for query, (positions, distances) in enumerate(nearest):
-        ids, metadata = _describe(search.state.layout, positions.tolist())
+        ids, metadata = describe(search.state.layout, positions.tolist())
         words = dropped[query] if dropped else ()
         found.append(Hits(ids, distances, metadata, words, stages[query] if stages else {}))
     return found
 
 
-def _describe(layout: Layout, positions: list[int]) -> tuple[list[Any], list[Any]]:
+def describe(layout: Layout, positions: list[int]) -> tuple[list[Any], list[Any]]:
     """The ids and the metadata of the items at `positions`."""
     if len(layout.segments) == 1:
         segment = layout.segments[0]
         return [*map(segment.ids.__getitem__, positions)], segment.metadata(positions)
-    ids, metadata = [], []
+    segments, starts, ids, metadata = layout.segments, layout.starts, [], []
     for position in positions:
-        number = bisect(layout.starts, position) - 1
-        segment, item = layout.segments[number], position - layout.starts[number]
+        number = bisect(starts, position) - 1
+        segment, item = segments[number], position - starts[number]
         ids.append(segment.ids[item])
         metadata += segment.metadata([item])
     return ids, metadata

@@ -1,7 +1,7 @@
 """An immutable block of stored items, with its search structure."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +21,7 @@ from .records import Id, Records, from_json, to_json
 
 @dataclass(eq=False)
 class Segment:
-    """Two bundles, of which each part is read and checked when it is first needed."""
+    """Bundles, of which each part is read and checked when it is first needed."""
 
     count: int
     backend: str
@@ -31,6 +31,9 @@ class Segment:
     """What to check the points against, if they come from a file."""
     summary: dict[str, Any] = field(default_factory=dict)
     """What exact searches have derived from the measures, and kept for later ones."""
+    postings: Sequence[Bundle] = ()
+    """For answering questions, once they have been built or loaded: see `postings.py`."""
+    checked_postings: list[Any] | None = None
 
     @classmethod
     def build(cls, records: Records, embedding: Embedding, backend: str) -> "Segment":

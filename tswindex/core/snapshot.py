@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from .. import storage
+from ..domains import OpenVocabulary
 from ..embedding import factory
 from ..errors import StorageError, reading
 from ..registry import BACKENDS, FAMILIES, resolve
@@ -24,6 +26,10 @@ _FLAGS = ("frozen", "fixed", "sampled", "traces")
 
 def save(state: State, path: PathLike, seen: dict[str, str], overwrite: bool | None) -> None:
     check_registered(state.space)
+    if isinstance(state.domain, OpenVocabulary):  # so that a process which loads it can answer at once
+        from .postings import complete
+
+        complete(state)
     storage.save(path, *serialise(state), seen=seen, overwrite=overwrite)
 
 
@@ -37,6 +43,7 @@ def serialise(state: State) -> tuple[dict[str, Any], Parts]:
     family = state.known_family
     fields = vars(family) if family else {}
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    postings = [segment.postings for segment in state.layout.segments]
     header = {
         "space": state.space.name,
         "settings": settings,
@@ -48,13 +55,15 @@ def serialise(state: State) -> tuple[dict[str, Any], Parts]:
         "drift": state.drift and asdict(state.drift),
         "backend": state.backend,
         "segments": [
-            {"count": live.segment.count, "backend": live.segment.backend} for live in state.segments
+            {"count": segment.count, "backend": segment.backend, "postings": len(own)}
+            for segment, own in zip(state.layout.segments, postings, strict=True)
         ],
     } | {name: getattr(state, name) for name in (*_COUNTERS, *_FLAGS)}
     parts = {
         "family": [Bundle(arrays)] if arrays else [],
         "items": [live.segment.items for live in state.segments],
         "search": [live.segment.search for live in state.segments],
+        "postings": list(chain.from_iterable(postings)),
         "deleted": [
             Bundle({"items": np.flatnonzero(~live.alive).astype(np.int32)}) for live in state.segments
         ],
@@ -81,13 +90,14 @@ def deserialise(header: Mapping[str, Any], parts: Parts, kind: type[Space] | Non
         embedding = factory.load(family, domain, of("trees")) if family and header["grown"] else None
         if header["backend"] not in BACKENDS or (header["segments"] and embedding is None):
             raise ValueError("the back end or the trees are missing")
-        segments = []
+        segments, postings = [], iter(parts.get("postings", ()))
         for about, items, search, deleted in zip(
             header["segments"], parts["items"], parts["search"], parts["deleted"], strict=True
         ):
             if items.shape("offsets") != (about["count"] + 1,):
                 raise ValueError(f"a segment does not have {about['count']} items")
             segment = Segment(int(about["count"]), about["backend"], items, search, domain)
+            segment.postings = list(islice(postings, about.get("postings", 0)))
             segments.append(LiveSegment.of(segment, deleted["items"]))
         scalars: dict[str, Any] = {name: int(header[name]) for name in _COUNTERS}
         scalars |= {name: bool(header[name]) for name in _FLAGS}

@@ -94,6 +94,11 @@ class State:
     """May the trees or the vocabulary still tell of a deleted item?"""
 
     @lazy
+    def derived(self) -> dict[str, Any]:
+        """What searches have worked out from this state, and keep for later ones."""
+        return {}
+
+    @lazy
     def layout(self) -> Layout:
         segments = [live.segment for live in self.segments]
         starts = offsets_of([segment.count for segment in segments])[:-1].tolist()

@@ -11,6 +11,7 @@ from ..base.threads import off_main_thread
 from ..domains import OpenVocabulary, VocabularyDomain
 from ..embedding import factory
 from ..measures import Measures
+from ..spaces.space import Coverage
 from ..spaces.weighted import OpenVocabularySpace
 from ..storage import Spool
 from ..storage.folder import PathLike
@@ -33,6 +34,8 @@ class Writer:
 
     def __init__(self, state: State, spill: PathLike | None) -> None:
         self.state, self.spill = state, spill
+        self.coverage = Coverage()
+        """Of all that it has read."""
 
     def fit(self, items: Any) -> None:
         if self.state.segments:
@@ -99,6 +102,8 @@ class Writer:
             domain, embedding = domain.kept(spool), embedding and self.state.covering(domain).kept()
         if domain is not self.state.domain:
             self._set(domain=domain, embedding=embedding)
+        if batch.coverage:
+            self.coverage = self.coverage.joined(batch.coverage)
         filled = [True] * chunk.size
         for position in batch.skipped:
             filled[position] = False
@@ -146,6 +151,10 @@ class Writer:
         segmenter = Segmenter(self.state.segments, lambda: self.state.grown(), self.state.backend, self.spill)
         kept, new = segmenter.append(incoming)
         self._set(segments=(*kept, *new))
+        if self.spill is not None and isinstance(self.state.domain, OpenVocabulary):
+            from .postings import complete
+
+            complete(self.state, self.spill)  # a later search or save would build them all in memory
         return len(new)
 
     def _rewrite(self, erasing: bool = False) -> None:

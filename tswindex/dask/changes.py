@@ -1,10 +1,11 @@
 """Inserts and deletes. Each gives new shards, which the index adopts only if all went well."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from ..core.records import Id
+from ..spaces.space import Coverage
 from .cluster import Shards, gather, submit
 from .partitions import Partition
 from .shard import Shard
@@ -42,7 +43,13 @@ def inserted(
     shards = shards.changed(futures)
     if True in named and len(shards) > 1:
         shards = deleted(shards, _clashes(shards, batch, replacing, holders))
-    return shards, sum(shards.ask(lambda shard: int((shard.sequence >= batch).sum()))), start, next_id
+    counts, coverages = zip(*shards.ask(partial(_brought, batch)), strict=True)
+    reduce(Coverage.joined, coverages).warn(stacklevel=4)
+    return shards, sum(counts), start, next_id
+
+
+def _brought(batch: int, shard: Shard) -> tuple[int, Coverage]:
+    return int((shard.sequence >= batch).sum()), shard.coverage.get(batch, Coverage())
 
 
 def deleted(shards: Shards, ids: Sequence[Collection[Id]]) -> Shards:

@@ -1,9 +1,9 @@
 """What a worker holds: the state of an ordinary index, and where its items come in the whole."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from ..core.state import State
 from ..core.writer import Writer
 from ..errors import ItemError, StorageError, reading, require
 from ..measures import Array
+from ..spaces.space import Coverage
 from ..storage.folder import PathLike
 from .partitions import Partition, stamp_of
 
@@ -39,6 +40,8 @@ class Shard:
     spill: PathLike | None = None
     folder: Path | None = None
     """Where it was loaded from."""
+    coverage: Mapping[int, Coverage] = field(default_factory=dict)
+    """Of what the last batch to come here brought, by that batch's first sequence number."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"state": snapshot.pickled(self.state)}
@@ -62,10 +65,14 @@ class Shard:
         """Where the items with these sequence numbers are in the segments, laid end to end."""
         return self._positions[self.sequence.searchsorted(sequence)]
 
+    def numbers(self, positions: Array) -> Array:
+        """The sequence numbers of the live items at `positions`."""
+        return self.sequence[self._positions.searchsorted(positions)]
+
     def find(self, ids: Iterable[Id]) -> dict[Id, int]:
         """The sequence number of each of `ids` that is here."""
         found = self.state.positions(set(ids))
-        numbers = self.sequence[self._positions.searchsorted(np.fromiter(found.values(), np.int64))]
+        numbers = self.numbers(np.fromiter(found.values(), np.int64))
         return dict(zip(found, numbers.tolist(), strict=True))
 
     def ids_since(self, start: int) -> dict[Id, int]:
@@ -99,9 +106,9 @@ class Shard:
             raise ItemError(start - batch + error.position, source + error.reason, named) from None
         kept = self._without(taken[name] for name in given if name in taken)
         sequence = np.concatenate([kept, start + np.flatnonzero([name is not None for name in given])])
-        return replace(
-            self, state=writer.state, sequence=sequence, stamp=stamp_of(self.stamp, partition.stamp)
-        )
+        stamp = stamp_of(self.stamp, partition.stamp)
+        coverage = {batch: self.coverage.get(batch, Coverage()).joined(writer.coverage)}
+        return replace(self, state=writer.state, sequence=sequence, stamp=stamp, coverage=coverage)
 
     def clashes(self, *others: dict[Id, int], batch: int, replacing: bool) -> list[Id]:
         """The ids of the items that those which a batch has put in `others` replace."""

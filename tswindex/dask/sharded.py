@@ -156,6 +156,26 @@ class ShardedIndex:
         """As `Index.query_many`. Each shard uses `threads`, by default as many as its worker has."""
         return search(self._shards, as_batch(items), parse_request(k, **options), threads)
 
+    def search(self, question: Any, k: int | None = 10, **options: Any) -> Hits:
+        """As `Index.search`. Words are as rare as they are in all shards together."""
+        return self.search_many([question], k, **options)[0]
+
+    def search_many(
+        self,
+        questions: Any,
+        k: int | None = 10,
+        *,
+        only: Iterable[Id] | None = None,
+        explain: bool = False,
+        threads: int | None = None,
+    ) -> list[Hits]:
+        """As `Index.search_many`. Each shard uses `threads`, by default as many as its worker has."""
+        from .answering import answered
+
+        return answered(
+            self._shards, list(as_batch(questions)), parse_request(k, only=only), explain, threads
+        )
+
     def save(self, path: PathLike, *, overwrite: bool | None = None) -> None:
         """As `Index.save`, to a folder that the client and the workers share. All shards commit at once."""
         with self._lock:
