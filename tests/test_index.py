@@ -164,7 +164,7 @@ def test_ids_are_never_reused_and_replace_moves_an_item():
         (([["w250"]], [1.5]), TypeError, "id 1.5"),
         (([["w250"]], "x"), TypeError, "a list of ids"),
         (([["w250"]], {"x"}), TypeError, "a set of ids"),
-        (([["w250"]], None, pd.DataFrame({"a": [1]})), TypeError, "not a table"),
+        (([["w250"]], pd.DataFrame({"a": [1]})), TypeError, "not a table"),
         (("w1 w2",), TypeError, "one str"),
         (({"w1", "w2"}, ["x", "y"]), TypeError, "a set of items"),
         (({"w1", "w2"}, None, [1, 2]), TypeError, "a set of items"),

@@ -1,12 +1,13 @@
 """Where the points of an index's measures lie: at coordinates, or on the rows of a vocabulary."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .base.checks import whole_number
+from .base.names import Names
 from .measures import Array, Measures
 from .storage import Parts, Spool
 
@@ -19,6 +20,9 @@ class Domain(ABC):
 
     traits: Mapping[str, Any] = {}
     """Plain JSON values, such as the dimension."""
+
+    names: Names | None = None
+    """Of the coordinates or the bins, once an item has given them."""
 
     def parts(self) -> Parts:
         """What `Space.load_domain` needs beside the traits."""
@@ -35,9 +39,11 @@ class Coordinates(Domain):
     signed: ClassVar[bool] = False
     """Are they points of diagrams, which each count against their projection on the diagonal?"""
 
-    def __init__(self, dimension: int | None = None) -> None:
+    def __init__(self, dimension: int | None = None, names: Sequence[str] | None = None) -> None:
         self.dimension = 0 if dimension is None else whole_number("the dimension", dimension)
-        self.traits = {"dimension": self.dimension} if self.dimension else {}
+        self.names = _checked_names(names, self.dimension)
+        traits = {"dimension": self.dimension, "names": self.names}
+        self.traits = {name: value for name, value in traits.items() if value}
 
     def check(self, measures: Measures) -> None:
         check_columns(measures, self.dimension)
@@ -69,8 +75,10 @@ class VocabularyDomain(Domain):
 class ClosedVocabulary(VocabularyDomain):
     """Rows that the space fixes, such as the bins of histograms."""
 
-    def __init__(self, vectors: Array) -> None:
+    def __init__(self, vectors: Array, names: Sequence[str] | None = None) -> None:
         self._vectors, self.size = vectors, len(vectors)
+        self.names = _checked_names(names, self.size)
+        self.traits = {"names": self.names} if self.names else {}
 
     def table(self) -> Array:
         return self._vectors
@@ -92,6 +100,12 @@ class OpenVocabulary(VocabularyDomain):
 
         Their order depends on those items alone.
         """
+
+
+def _checked_names(names: Sequence[str] | None, count: int) -> Names | None:
+    if names is not None and (len(names) != count or not all(isinstance(name, str) for name in names)):
+        raise ValueError(f"the names are {names!r:.80}; they must be {count} strings")
+    return None if names is None else tuple(names)
 
 
 def extra_vectors(domain: Domain) -> Array | None:

@@ -1,9 +1,11 @@
 """The index: the one object that users hold."""
 
+import json
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
 
@@ -183,11 +185,22 @@ class Index:
         only: Iterable[Id] | None = None,
         radius: float | Iterable[float] | None = None,
         effort: float | None = None,
+        on_empty: str = "raise",
         threads: int | None = None,
     ) -> list[Hits]:
-        """`query` for each item of a batch, on all cores or on `threads`. Each may have its own `radius`."""
+        """`query` for each item of a batch, on all cores or on `threads`. Each may have its own `radius`.
+
+        With `on_empty="skip"`, an item that has no points gets no hits.
+        """
         request = parse_request(
-            k, distance=distance, order=order, candidates=candidates, only=only, radius=radius, effort=effort
+            k,
+            distance=distance,
+            order=order,
+            candidates=candidates,
+            only=only,
+            radius=radius,
+            effort=effort,
+            on_empty=on_empty,
         )
         with thread_limit(threads):
             return queries.query_many(self._state, items, request)
@@ -298,6 +311,18 @@ class Index:
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         self._open(snapshot.deserialise(*pickled[0]), *pickled[1:])
+
+
+def state_of(index: Index) -> State:
+    """What `index` holds now, for the other parts of this package."""
+    return index._state
+
+
+def set_reading(index: Index, reading: Mapping[str, Any]) -> None:
+    """Change `State.reading`. If it is the same, so is the state."""
+    if json.dumps(reading, sort_keys=True) != json.dumps(index._state.reading, sort_keys=True):
+        with index._writing() as writer:
+            writer.state = replace(writer.state, reading=reading)
 
 
 def working_copy(index: Index) -> Writer:

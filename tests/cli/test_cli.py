@@ -1,5 +1,4 @@
 import csv
-import gzip
 import io
 import json
 import os
@@ -7,66 +6,15 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import ot
 import pytest
+from user_files import write
 
 import tswindex as tw
-from tswindex.cli import main
 
-VECTORS = "cat 1 0.1\nkitten 1 0.2\ndog 1 0.5\nrain 0.1 1\nstorm 0.2 1\nbank -1 0.3\n"
-NOTES = "id,text,topic\na,The cat and the dog,pets\nb,Rain and storm,weather\nc,A bank,money\n"
 COMMAND = [sys.executable, "-m", "tswindex"]
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(tw.__file__).parent.parent), os.pathsep)
-    monkeypatch.chdir(tmp_path)
-    write("vectors.txt", VECTORS)
-    write("notes.csv", NOTES)
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    def run(line, *more, stdin="", status=0):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        try:
-            code = main([*line.split(), *more])
-        except SystemExit as stop:
-            code = stop.code
-        out, err = capsys.readouterr()
-        err = "".join(line for line in err.splitlines(True) if not line.startswith("Compiling"))
-        assert code == status, err
-        return Result(code, out, err)
-
-    return run
-
-
-@pytest.fixture
-def ask(run):
-    """The answers to a query of the index `idx`."""
-    return lambda line, *more: [
-        json.loads(answer) for answer in run(f"query idx --output jsonl {line}", *more).out.splitlines()
-    ]
-
-
-@pytest.fixture
-def notes(run):
-    run("build idx notes.csv --vectors vectors.txt")
-
-
-def write(name, text):
-    Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
 
 
 def ids(answer):
@@ -136,9 +84,10 @@ def test_the_moves_add_up_to_the_distance(notes, ask, run):
 def test_empty_documents_are_skipped_and_listed(run, ask):
     write("lines.txt.gz", "cat\nthe\n\nzebra\nrain\n")
     messages = run("build idx lines.txt.gz --vectors vectors.txt --idf").err.splitlines()
-    assert [message.split(":")[0] for message in messages] == [
+    assert [message.split(":")[0] for message in messages[1:]] == [
         "Skipped lines.txt.gz, line 2",
         "Skipped lines.txt.gz, line 4",
+        "Read 2 documents.",
         "Built idx with 2 items.",
     ]
     assert ask("storm --exact")[0]["hits"][0]["metadata"]["source"] == "lines.txt.gz, line 5"
@@ -164,14 +113,14 @@ def test_an_index_may_lie_in_the_folder_that_it_indexes(run):
     run("build docs/idx docs --vectors vectors.txt")
     run("add docs/idx docs --replace")
     write("docs/picture.png", "\0")
-    assert "--glob" in run("add docs/idx docs --replace", status=1).err
+    assert "Skipped docs/picture.png" in run("add docs/idx docs --replace").err
 
 
 def test_add_replace_remove_and_compact(notes, run, ask):
     run("add idx - --format jsonl", stdin='{"id": 7, "text": "kitten"}')
     write("more.csv", "id,text\n7,storm\nd,dog\n")
     assert "more.csv, line 2: " in run("add idx more.csv", status=1).err
-    assert run("add idx more.csv --replace").err == "Added 1 item and replaced 1; idx has 5.\n"
+    assert run("add idx more.csv --replace").err.endswith("\nAdded 1 item and replaced 1; idx has 5.\n")
     assert ids(ask("storm -k 1")[0]) == [7]
     run("remove idx 7 c --ids-from -", stdin="d\nc\n")
     run("compact idx")
@@ -333,6 +282,15 @@ def test_text_stays_text(run, ask):
         ("query idx cat --explain --output csv", "", "--explain needs"),
         ("compare idx --queries -", "cat\nzebra", "standard input, line 2: "),
         ("info notes.csv", "", "not an index"),
+        ("add idx - --columns a", "cat", "--columns does not apply to documents in the format lines"),
+        ("add idx notes.csv --weight-column topic", "", "--weight-column does not apply"),
+        ("add idx notes.csv --glob *.md", "", "--glob chooses among the files of a folder"),
+        ("query idx cat --delimiter ;", "", "--delimiter does not apply"),
+        ("search idx", "", "give a question"),
+        ("sync idx notes.csv", "", "notes.csv is not a folder"),
+        ("sync idx nowhere", "", "nowhere"),
+        ("sync new nowhere --vectors vectors.txt", "", "nowhere"),
+        ("sync idx . --language german", "", "idx was not made with --language german"),
     ],
 )
 def test_a_mistake_is_one_line_and_changes_nothing(notes, run, line, stdin, message):
@@ -342,7 +300,18 @@ def test_a_mistake_is_one_line_and_changes_nothing(notes, run, line, stdin, mess
     assert len(tw.Index.load("idx")) == 3
 
 
-@pytest.mark.parametrize("line", ["query idx cat -k 0", "build idx", "serve", "add idx x --encoding hex"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "query idx cat -k 0",
+        "build idx",
+        "serve",
+        "add idx x --encoding hex",
+        "add idx x --id-column a --id-column b",
+        "add idx x --header --no-header",
+        "add idx x --delimiter ;;",
+    ],
+)
 def test_wrong_arguments_are_one_line(run, line):
     assert len(run(line, status=2).err.splitlines()) == 1
 

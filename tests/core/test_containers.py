@@ -68,8 +68,9 @@ def test_columns_of_a_diagram_are_read_by_name():
     frame = pd.DataFrame({"Dimension": [0, 1], "death": [3, 4], "birth": [1, 2]})
     assert stored(tw.Diagrams(), [frame])[0].tolist() == [[1, 3, 0], [2, 4, 1]]
     assert stored(tw.Diagrams(), [pd.DataFrame([[1, 3]])])[0].tolist() == [[1, 3]]
-    with pytest.raises(tw.ItemError, match="'dim'"):
-        stored(tw.Diagrams(), [frame.rename(columns={"Dimension": "dim"})])
+    assert stored(tw.Diagrams(), [frame.rename(columns={"Dimension": "homology_dim"})])[0][1, 2] == 1
+    with pytest.raises(tw.ItemError, match="'sample'"):
+        stored(tw.Diagrams(), [frame.rename(columns={"Dimension": "sample"})])
 
 
 @pytest.mark.parametrize("space", [HISTOGRAMS, PHYLOGENY, tw.PointClouds(), tw.Diagrams()])

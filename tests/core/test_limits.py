@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import tswindex as tw
+from tswindex.base import limits
 from tswindex.base.limits import MAX_CHARACTERS, MAX_WORDS
 from tswindex.core import ingestion, segmenting, writer
-from tswindex.formats import files, json_lines
-from tswindex.formats.files import FormatError
+from tswindex.formats import files
+from tswindex.formats.errors import FormatError
 from tswindex.formats.items import read_records
 from tswindex.formats.records import Layout
 from tswindex.spaces.documents import space as documents
@@ -23,10 +24,9 @@ SPACE = made_up.space("documents")
 
 @pytest.fixture
 def small_limits(monkeypatch):
-    monkeypatch.setattr(files, "_PART", 1000)
-    monkeypatch.setattr(files, "MAX_LINES", 10**4)
-    for module in files, json_lines, tw.formats.diagrams:
-        monkeypatch.setattr(module, "MAX_CHARACTERS", 10**5)
+    monkeypatch.setattr(files, "_BLOCK", 1000)
+    monkeypatch.setattr(limits, "MAX_LINES", 10**4)
+    monkeypatch.setattr(limits, "MAX_CHARACTERS", 10**5)
 
 
 def peak_bytes(work):

@@ -112,6 +112,21 @@ def test_a_data_frame_keeps_the_names_of_its_columns(client, rng):
         pair(client, "documents", rng)[1].insert(pd.DataFrame({"text": ["w1", "w2"]}))
 
 
+def test_all_shards_put_named_coordinates_in_one_order(client, rng):
+    sharded = pair(client, "clouds", rng)[1]
+    cloud = pd.DataFrame(rng.random((5, 2)), columns=["u", "v"])
+    sharded.insert([cloud, cloud[["v", "u"]]])
+    assert sharded.query(cloud[["v", "u"]]).distances.tolist() == [0, 0]
+
+
+def test_empty_queries_can_be_skipped(client, rng):
+    single, sharded = pair(client, "documents", rng, 40)
+    queries = ["", "w1 w2", "", "w3", "w4 w5", ""]
+    found = [index.query_many(queries, 3, on_empty="skip", **EXACT) for index in (single, sharded)]
+    assert [hits.ids for hits in found[0]] == [hits.ids for hits in found[1]]
+    assert [*map(len, found[1])] == [0, 3, 0, 3, 3, 0]
+
+
 def test_an_index_saved_over_a_sharded_one_leaves_no_shards(client, rng, tmp_path):
     single, sharded = pair(client, "clouds", rng, 5)
     sharded.save(tmp_path)

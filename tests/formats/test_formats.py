@@ -1,5 +1,4 @@
 import csv
-import gzip
 import io
 import struct
 
@@ -9,26 +8,12 @@ import pytest
 import scipy.sparse
 
 from tswindex.formats.diagrams import read_diagram
-from tswindex.formats.files import FormatError
-from tswindex.formats.items import read_points, read_records
+from tswindex.formats.errors import FormatError
+from tswindex.formats.items import read_points
 from tswindex.formats.otu import read_otu_table
-from tswindex.formats.records import Layout
+from tswindex.formats.records import Source
 
 INF = np.inf
-
-
-@pytest.fixture
-def read(tmp_path, monkeypatch):
-    """Write a file, and read it as the items of a space."""
-    monkeypatch.chdir(tmp_path)
-
-    def read(name, content, space="documents", **layout):
-        if content is not None:
-            content = content.encode() if isinstance(content, str) else content
-            (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-        return list(read_records([name], space, Layout(**layout)))
-
-    return read
 
 
 @pytest.mark.parametrize("name", ["rips_on_tore3D_1307", "persistence_intervals_with_field"])
@@ -176,7 +161,7 @@ def test_point_clouds_in_tables_and_json(read):
         ("c.csv", "1,1.5\n2,3"),
         ("c.csv", ",y,x\n0,1.5,1\n1,3,2"),
     ]:
-        assert read(name, content, "clouds")[0].item.tolist() == [[1, 1.5], [2, 3]]
+        assert np.asarray(read(name, content, "clouds")[0].item).tolist() == [[1, 1.5], [2, 3]]
 
 
 def test_histograms_in_every_format(read):
@@ -193,10 +178,10 @@ def test_histograms_in_every_format(read):
         ("h.csv", ",0,1,2\na,1,0,2.5\nb,0,3,0\n"),
         ("h.jsonl", '[1, 0, 2.5]\n{"weights": [0, 3, 0]}'),
     ]:
-        assert [list(record.item) for record in read(name, content, "histograms")] == rows
+        assert [np.asarray(record.item).tolist() for record in read(name, content, "histograms")] == rows
     np.save("line.npy", [1, 2, 3])
-    assert read_points("line.npy", "utf-8").tolist() == [[1], [2], [3]]
-    assert read_points("h.txt", "utf-8").tolist() == rows
+    assert read_points(Source("line.npy"))[0].tolist() == [[1], [2], [3]]
+    assert read_points(Source("h.txt"))[0].tolist() == rows
 
 
 def test_archives_of_point_sets(read, rng):
@@ -270,13 +255,13 @@ def test_real_otu_table(data):
         ("histograms", "a.csv", 'a,b\n"1,234",2\n', "line 2: '1,234' in column 'a' is not a number"),
         ("clouds", "a.csv", "id,x\na,1\nb,2\na,3\n", "line 4: the rows of 'a' are apart"),
         ("clouds", "a.csv", "id,x\na,1\nTotal,1\n", "line 3: 'Total' looks like a row of totals"),
-        ("clouds", "a.csv", "x;y\n0,5;1.200\n", "line 2: '1.200' among decimal commas"),
+        ("clouds", "a.csv", "x;y\n0,5;1.200\n", "line 2: '1.200' in column 'y' .*--decimal ,"),
         ("documents", "a.json", '[\n"a",\n"b" "c"]', "line 3: not JSON"),
         ("clouds", "a.txt", "1 2\n3\n", "line 2: 1 numbers, but earlier lines have 2"),
         ("clouds", "a.npy", "text", "not a whole NumPy file"),
-        ("diagrams", "a.txt", "1 4\n2 -1\n", "line 2: .*--perseus"),
+        ("diagrams", "a.txt", "1 4\n2 -1\n", "point 2 .*--perseus"),
         ("diagrams", "a.txt", "1 nan\n", "line 1: nan"),
-        ("diagrams", "a.txt", "0.5 1 0\n", "line 1: .*0.5 is not a dimension"),
+        ("diagrams", "a.txt", "0.5 1 0\n", "0.5 is not a dimension"),
         ("diagrams", "a.txt", "persistence intervals in dim 0:\n [0,", "line 2: expected"),
         ("diagrams", "a.txt", " [0,1)\npersistence intervals in dim 1:", "line 1: an interval before"),
         ("diagrams", "a.diagram", DIPHA[:-1], "announces 2 DIPHA pairs"),

@@ -5,7 +5,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 from tswindex.formats import vectors as module
-from tswindex.formats.files import FormatError
+from tswindex.formats.errors import FormatError
 from tswindex.formats.vectors import read_vectors
 
 

@@ -37,7 +37,7 @@ def test_every_form_of_a_batch_reads_alike(rng):
     unsorted.indices = 899 - unsorted.indices
     rows = list(sparse.csr_matrix(weights)), list(sparse.csr_array(weights)), weights.tolist(), iter(weights)
     for batch in *rows, np.asfortranarray(weights), sparse.csc_matrix(weights), repeated, unsorted:
-        measures = space.read(space.split(batch), None).measures
+        measures = space.read(space.split(batch), space.empty_domain()).measures
         space.empty_domain().check(measures)
         read = [space.item(measures.span(i, i + 1), None) for i in range(6)]
         assert np.allclose(read, weights / weights.sum(axis=1, keepdims=True), rtol=1e-13, atol=0)
@@ -106,7 +106,7 @@ def test_search_equals_brute_force_also_after_loading(axes, trees, rng, tmp_path
 
 def test_unsound_stored_rows_are_refused():
     space = tw.Histograms([0, 1, 2])
-    measures = space.read([[1, 1, 0]], None).measures
+    measures = space.read([[1, 1, 0]], space.empty_domain()).measures
     for rows in [0, 3], [-1, 1], [1, 1], [1, 0]:
         measures.points[:] = rows
         with pytest.raises(ValueError, match="ascending rows"):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from skbio import TreeNode
 
-from tswindex.trees.given import _QUOTED_OR_FILLER, GivenTree
+from tswindex.formats.newick import _plain
+from tswindex.trees.given import GivenTree
 
 
 def between(given, i, j):
@@ -83,4 +84,4 @@ def test_bad_arrays_and_points(rng):
 def test_a_long_run_in_a_name_is_passed_once(filler):
     """At this length, passing it again from each position would outlast any test run."""
     text = f"(A{filler * 3_000_000}x:1,B:2);"
-    assert len(_QUOTED_OR_FILLER.sub("", text)) == (len(text) if filler == " " else 2)
+    assert len(_plain(text)) == (len(text) if filler == " " else 2)

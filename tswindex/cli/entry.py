@@ -7,10 +7,9 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from importlib import import_module
 
-from .arguments import parse
-from .terminal import Reported, announcing_compilation, close_progress, say
+from .parser import parse
+from .terminal import Reported, announcing_compilation, close_progress, say, saying_warnings
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
@@ -32,9 +31,8 @@ def _run(options: Namespace) -> int:
         for_programs = getattr(options, "output", "table") != "table"
         sys.stdout.reconfigure(encoding="utf-8" if for_programs else None, errors="backslashreplace")
     try:
-        run = getattr(import_module(f".{options.module}", __package__), options.command)
-        with announcing_compilation():
-            run(options)
+        with announcing_compilation(), saying_warnings():
+            options.run(options)
         print(end="", flush=True)  # here, where a failure is still caught
     except Reported:
         return 1

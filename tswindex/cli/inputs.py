@@ -1,23 +1,21 @@
-"""From the options to records, ids and settings, and from a faulty item back to its file and line."""
+"""From the options to a layout and to ids, and from a faulty item back to its file and line."""
 
 import re
 from argparse import Namespace
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any
 
 from ..core.records import Id
 from ..errors import ItemError
-from ..formats.files import FormatError, numbered_lines, place
-from ..formats.items import read_records
+from ..formats.errors import FormatError, place
+from ..formats.files import numbered_lines
 from ..formats.records import Layout, Record
 
 
-def records_of(paths: Iterable[str], space: str, options: Namespace, **overrides: Any) -> Iterator[Record]:
-    """The items of files and folders, read as the options say."""
-    given = {field.name: getattr(options, field.name, None) for field in fields(Layout)} | overrides
-    return read_records(paths, space, Layout(**{k: v for k, v in given.items() if v is not None}))
+def layout_of(options: Namespace) -> Layout:
+    """What the options say about reading files."""
+    return Layout(**{setting.name: getattr(options, setting.name, None) for setting in fields(Layout)})
 
 
 def noting(records: Iterable[Record], places: list[str]) -> Iterator[Record]:
@@ -49,7 +47,10 @@ def known_id(text: str, index: Container[Id], where: str) -> Id:
     return id
 
 
-def known_ids(path: str, index: Container[Id], encoding: str) -> list[Id]:
-    """The ids in a file that has one on each line."""
-    lines = numbered_lines(path, encoding)
-    return [known_id(line.strip(), index, place(path, number)) for number, line in lines if line.strip()]
+def known_ids(paths: Iterable[str], index: Container[Id], encoding: str | None) -> list[Id]:
+    """The ids in files that have one on each line."""
+    return [
+        known_id(line.strip(), index, place(path, number))
+        for path in paths
+        for number, line in numbered_lines(path, encoding)
+    ]

@@ -2,12 +2,14 @@
 
 import csv
 import json
+import os
 import shutil
 import sys
-import unicodedata
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from ..base.alignment import aligned, display_width, shortened
 from .terminal import inert
 
 _MOVES_SHOWN = 8
@@ -15,11 +17,28 @@ _SNIPPET_LENGTH = 160
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
+_INDENT = " " * 6
+_FILE_STATES = {"changed": "has changed since it was indexed", "missing": "is gone, or can no longer be read"}
+
+
+class Passage(NamedTuple):
+    """The part of a `file` that best answers a question. The file is "unchanged", "changed" or "missing"."""
+
+    file: str
+    state: str
+    line: int | None = None
+    text: str = ""
+    marks: Sequence[tuple[int, int]] = ()
+    """The start and the end in `text` of each word that met the question."""
+
+
 class Hit(NamedTuple):
     id: int | str
     distance: float
     metadata: Any
-    moves: list[dict[str, Any]] | None
+    moves: list[dict[str, Any]] | None = None
+    matches: list[dict[str, Any]] | None = None
+    passage: Passage | None = None
 
 
 class Answer(NamedTuple):
@@ -38,7 +57,7 @@ def snippet_of(item: Any) -> str:
         item = " ".join(item)
     if not isinstance(item, str):
         return ""
-    text = " ".join(item.split(maxsplit=_SNIPPET_LENGTH // 2))
+    text = " ".join(item.lstrip()[: 20 * _SNIPPET_LENGTH].split(maxsplit=_SNIPPET_LENGTH // 2))
     return text if len(text) <= _SNIPPET_LENGTH else text[: _SNIPPET_LENGTH - 3] + "..."
 
 
@@ -53,7 +72,8 @@ def strict_json(value: Any) -> str:
 def write_json_lines(answers: Iterable[Answer]) -> None:
     """An object for each query."""
     for answer in answers:
-        hits = [{k: v for k, v in hit._asdict().items() if v is not None} for hit in answer.hits]
+        hits = [hit._asdict() | {"passage": hit.passage and hit.passage._asdict()} for hit in answer.hits]
+        hits = [{name: value for name, value in hit.items() if value is not None} for hit in hits]
         print(strict_json(answer._asdict() | {"hits": hits}))
 
 
@@ -64,6 +84,9 @@ def write_csv(answers: Iterable[Answer]) -> None:
     for answer in answers:
         for rank, hit in enumerate(answer.hits, 1):
             snippet, others = _split(hit.metadata)
+            if hit.passage:
+                snippet = hit.passage.text or snippet
+                others = others | {"line": hit.passage.line, "file_state": hit.passage.state}
             row = [answer.query, rank, hit.id, hit.distance, snippet, strict_json(others) if others else ""]
             writer.writerow([_text_cell(value) if isinstance(value, str) else value for value in row])
 
@@ -77,21 +100,60 @@ def write_tables(answers: Iterable[Answer]) -> None:
     """A table for each query, cut to the width of the terminal."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
     for number, answer in enumerate(answers):
-        print("\n" * (number > 0) + _cut(inert(f"Query: {answer.query}"), width))
+        print("\n" * (number > 0) + shortened(inert(f"Query: {answer.query}"), width))
         if answer.dropped:
-            print(_cut(inert("Left out, having no vector: " + " ".join(answer.dropped)), width))
+            print(shortened(inert("Left out, having no vector: " + " ".join(answer.dropped)), width))
         if not answer.hits:
             print("No hits.")
             continue
         rows = [[str(rank), f"{hit.distance:.5g}", str(hit.id)] for rank, hit in enumerate(answer.hits, 1)]
-        heading, *lines = _aligned([["#", answer.measure, "id"], *rows], right=2)
+        heading, *lines = _columns([["#", answer.measure, "id"], *rows], right=(0, 1))
         print(heading.rstrip())
         for line, hit in zip(lines, answer.hits, strict=True):
-            print(
-                f"{line}  {_cut(inert(_described(hit.metadata)), max(30, width - _cells(line) - 2))}".rstrip()
-            )
-            if hit.moves is not None:
-                _write_moves(hit.moves)
+            _write_hit(line, hit, width)
+
+
+def _write_hit(line: str, hit: Hit, width: int) -> None:
+    passage = hit.passage
+    if passage and passage.state in _FILE_STATES:
+        print(f"{line.rstrip()}  (the file {_FILE_STATES[passage.state]})")
+    elif passage and passage.line:
+        print(line.rstrip())
+    else:
+        room = max(30, width - display_width(line) - 2)
+        print(f"{line}  {shortened(inert(_described(hit.metadata)), room)}".rstrip())
+    if passage and passage.line:
+        _write_passage(passage, width)
+    if hit.moves is not None:
+        _write_moves(hit.moves)
+    if hit.matches is not None:
+        _write_matches(hit.matches)
+
+
+def _write_passage(passage: Passage, width: int) -> None:
+    """On a terminal it is wrapped, and the words that met the question are bold."""
+    label = f"{_INDENT}line {passage.line}: "
+    if not sys.stdout.isatty():
+        print(label + inert(passage.text))
+        return
+    marked, end = [], 0
+    for start, stop in passage.marks:  # `inert` leaves no control character, so two can stand for the codes
+        marked += [inert(passage.text[end:start]), "\x02", inert(passage.text[start:stop]), "\x03"]
+        end = stop
+    text = "".join([*marked, inert(passage.text[end:])])
+    wrapped = textwrap.fill(text, max(width, 40), initial_indent=label, subsequent_indent=_INDENT)
+    on, off = ("*", "*") if os.environ.get("TERM") == "dumb" else ("\x1b[1m", "\x1b[0m")
+    print(wrapped.replace("\x02", on).replace("\x03", off))
+
+
+def _write_matches(matches: list[dict[str, Any]]) -> None:
+    """Each word of the question, what it met, and the share of the question that this answered."""
+    rows = [
+        [match["word"] or "(similar hits)", "->" * bool(match["met"]), ", ".join(match["met"][:6])]
+        for match in matches
+    ]
+    for line, match in zip(_columns(rows), matches, strict=True):
+        print(f"{_INDENT}{line}  {match['added']:+.3f}")
 
 
 def _write_moves(moves: list[dict[str, Any]]) -> None:
@@ -106,10 +168,10 @@ def _write_moves(moves: list[dict[str, Any]]) -> None:
         ]
         for move in moves[:_MOVES_SHOWN]
     ]
-    for line in _aligned(rows):
-        print(" " * 6 + line.rstrip())
+    for line in _columns(rows):
+        print(_INDENT + line.rstrip())
     if len(moves) > _MOVES_SHOWN:
-        print(" " * 6 + f"and {len(moves) - _MOVES_SHOWN:,} more, listed by --output jsonl")
+        print(_INDENT + f"and {len(moves) - _MOVES_SHOWN:,} more, listed by --output jsonl")
 
 
 def _end(end: Any) -> str:
@@ -120,7 +182,7 @@ def _end(end: Any) -> str:
 
 def write_facts(facts: dict[str, Any]) -> None:
     """A line for each name and value."""
-    for line in _aligned([[name.replace("_", " "), _fact(value)] for name, value in facts.items()]):
+    for line in _columns([[name.replace("_", " "), _fact(value)] for name, value in facts.items()]):
         print(line.rstrip())
 
 
@@ -147,31 +209,8 @@ def _described(metadata: Any) -> str:
     )
 
 
-def _aligned(rows: Sequence[Sequence[str]], right: int = 0) -> list[str]:
-    """Lines with the cells in columns, of which the first `right` are aligned to the right."""
-    columns = []
-    for number, column in enumerate(zip(*rows, strict=True)):
-        cells = [inert(cell) for cell in column]
-        width = max(map(_cells, cells))
-        gaps = [(" " * (width - _cells(cell)), cell) for cell in cells]
-        columns.append([gap + cell if number < right else cell + gap for gap, cell in gaps])
-    return ["  ".join(row) for row in zip(*columns, strict=True)]
-
-
-def _cells(text: str) -> int:
-    """The width on a terminal: two cells for Chinese or emoji, none for an accent."""
-    if text.isascii():
-        return len(text)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
-
-
-def _cut(text: str, width: int) -> str:
-    if _cells(text) <= width:
-        return text
-    text = text[:width]
-    while _cells(text) > width - 3:
-        text = text[:-1]
-    return text + "..."
+def _columns(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
+    return aligned([[*map(inert, row)] for row in rows], right)
 
 
 WRITERS = {"table": write_tables, "jsonl": write_json_lines, "csv": write_csv}

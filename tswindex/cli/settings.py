@@ -1,31 +1,72 @@
-"""The space and the trees that the options ask for."""
+"""The new index that the options ask for."""
 
 import os
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import tswindex as tw
 
-from ..formats.files import FormatError, place, read_text
+from ..formats.errors import FormatError, place
+from ..formats.files import read_text
 from ..formats.items import read_points
+from ..formats.qiime import newick_text
+from ..formats.records import Layout, Source, as_option
 from ..registry import FAMILIES, resolve
 from ..spaces.space import Space
 from ..trees.family import Family
-from .inputs import noting, placing_faults, records_of
-from .terminal import progress
+from .catalogue import Catalogue
+
+_SPACE_SETTINGS = {
+    "documents": ("language", "vectors", "stop_words", "idf", "normalize"),
+    "histograms": ("support",),
+    "clouds": (),
+    "diagrams": ("norm", "dimensions", "infinite"),
+    "phylogeny": ("newick", "negative_lengths", "unknown_taxa"),
+}
+_INDEX_SETTINGS = ("space", "trees", "slices", "backend", "seed")
+_FILE_SETTINGS = ("vectors", "stop_words", "support", "newick")
 
 
-def chosen_space(options: Namespace) -> Space:
-    for name, (_, settings) in _SPACES.items():
-        for setting in settings:
-            if name != options.space and getattr(options, setting) is not None:
-                raise ValueError(f"--{setting.replace('_', '-')} needs --space {name}")
-    make, settings = _SPACES[options.space]
-    return make(
-        options, **{name: value for name in settings if (value := getattr(options, name)) is not None}
-    )
+def given_settings(options: Namespace) -> dict[str, Any]:
+    """The settings of a new index that are among the options, in a form that compares from run to run."""
+    names = [*_INDEX_SETTINGS, *(name for own in _SPACE_SETTINGS.values() for name in own)]
+    given = {name: str(getattr(options, name)) for name in names if getattr(options, name) is not None}
+    files = [name for name in _FILE_SETTINGS if os.path.exists(given.get(name, ""))]
+    return given | {name: os.path.realpath(given[name]) for name in files}
+
+
+def check_same_settings(options: Namespace, catalogue: Catalogue) -> None:
+    """The command that made an index may be run again, but cannot change what it was made with."""
+    index = catalogue.index
+    made = {"space": index.space.name, "backend": index.backend, "seed": str(index.info()["seed"])}
+    made |= catalogue.settings or {}
+    for name, value in given_settings(options).items():
+        if made.get(name) != value:
+            advice = "leave it out, or start again with 'tswindex build --overwrite'"
+            raise ValueError(
+                f"{options.index} was not made with {as_option(name, getattr(options, name))}; {advice}"
+            )
+
+
+def settings_read_from_files(options: Namespace) -> list[str]:
+    """The settings of a layout that apply to the space's own files, whatever the inputs are."""
+    return ["encoding"] if any(getattr(options, name) for name in _FILE_SETTINGS) else []
+
+
+def chosen_space(options: Namespace, **more: Any) -> Space:
+    """`more` are settings that no option gives."""
+    space = options.space or "documents"
+    for name, names in _SPACE_SETTINGS.items():
+        for setting in names:
+            if name != space and getattr(options, setting) is not None:
+                raise ValueError(f"{as_option(setting)} needs --space {name}")
+    settings = {
+        name: value for name in _SPACE_SETTINGS[space] if (value := getattr(options, name)) is not None
+    }
+    return _MAKERS[space](options.encoding, **settings, **more)
 
 
 def chosen_trees(options: Namespace, current: Family | None = None) -> Family | None:
@@ -39,45 +80,46 @@ def chosen_trees(options: Namespace, current: Family | None = None) -> Family | 
     return replace(family, **{"slices": options.slices})
 
 
-def _documents(options: Namespace, idf: bool = False, **settings: Any) -> Space:
-    if options.stop_words:
-        settings["stop_words"] = read_text(options.stop_words, options.encoding).split()
-    if idf:
-        if not all(os.path.isfile(path) or os.path.isdir(path) for path in options.inputs):
-            raise ValueError("--idf reads the input twice, so each input must be a file or a folder")
-        records = progress(records_of(options.inputs, "documents", options), "Counting words", "items")
-        places: list[str] = []
-        with placing_faults(places):
-            settings["weights"] = tw.idf(record.item for record in noting(records, places))
+def _documents(encoding: str | None, idf: bool = False, **settings: Any) -> Space:
+    if "stop_words" in settings:
+        settings["stop_words"] = read_text(settings["stop_words"], encoding).split()
+    if "language" in settings:
+        language = settings["language"].lower()
+        settings["language"] = None if language == "none" else language
+    if encoding and os.path.isfile(settings.get("vectors", "")):
+        with suppress(FormatError):  # the encoding may be meant for the texts alone
+            return tw.Documents(**settings)
+        settings["encoding"] = encoding
     return tw.Documents(**settings)
 
 
-def _histograms(options: Namespace, support: str | None = None) -> Space:
+def _histograms(encoding: str | None, support: str | None = None) -> Space:
     if support is None:
         raise ValueError("--space histograms needs --support, a file with the point of each bin")
-    return _made_from(support, tw.Histograms, read_points(support, options.encoding))
+    points, names = read_points(Source(support, Layout(encoding=encoding)))
+    return _made_from(support, lambda: tw.Histograms(points, names=names))
 
 
-def _phylogeny(options: Namespace, newick: str | None = None) -> Space:
+def _phylogeny(encoding: str | None, newick: str | None = None, **settings: Any) -> Space:
     if newick is None:
         raise ValueError("--space phylogeny needs --newick, a file with the tree")
-    text = read_text(newick, options.encoding).strip().removesuffix(";")
+    text = newick_text(newick, encoding).strip().removesuffix(";")
     if "(" not in text:
         raise FormatError(place(newick), "not a Newick tree, such as ((A:1,B:2):3,C:4);")
-    return _made_from(newick, tw.Phylogeny, f"{text};")  # the semicolon tells Newick from a path
+    return _made_from(newick, lambda: tw.Phylogeny(f"{text};", **settings))  # the ; tells Newick from a path
 
 
-def _made_from(path: str, kind: Callable[[Any], Space], content: Any) -> Space:
+def _made_from(path: str, make: Callable[[], Space]) -> Space:
     try:
-        return kind(content)
+        return make()
     except ValueError as error:
         raise FormatError(place(path), str(error)) from error
 
 
-_SPACES: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "documents": (_documents, ("vectors", "stop_words", "idf", "normalize")),
-    "histograms": (_histograms, ("support",)),
-    "clouds": (lambda _: tw.PointClouds(), ()),
-    "diagrams": (lambda _, **settings: tw.Diagrams(**settings), ("norm", "dimensions", "infinite")),
-    "phylogeny": (_phylogeny, ("newick",)),
+_MAKERS: dict[str, Callable[..., Space]] = {
+    "documents": _documents,
+    "histograms": _histograms,
+    "clouds": lambda _: tw.PointClouds(),
+    "diagrams": lambda _, **settings: tw.Diagrams(**settings),
+    "phylogeny": _phylogeny,
 }

@@ -3,7 +3,8 @@
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import RLock
 from typing import Any, TypeVar
@@ -13,6 +14,8 @@ T = TypeVar("T")
 
 # Control characters, line separators, marks that reorder text, and halves of characters.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_SKIPPED_SHOWN = 20
 
 _bars: WeakSet[Any] = WeakSet()
 _bar_lock = RLock()
@@ -39,6 +42,15 @@ def say(message: str) -> None:
         print(inert(message), file=sys.stderr, flush=True)
 
 
+def list_skipped(messages: Sequence[str]) -> None:
+    """Each says what was skipped and why. A terminal gets only the first."""
+    shown = messages[:_SKIPPED_SHOWN] if sys.stderr.isatty() else messages
+    for message in shown:
+        say(f"Skipped {message}.")
+    if more := len(messages) - len(shown):
+        say(f"Skipped {more:,} more; all are listed when standard error is not a terminal.")
+
+
 def advise_refit(index: Any, path: str) -> None:
     """Say so if the trees of the index at `path` no longer suit its items."""
     if index.info()["refit_advised"]:
@@ -62,6 +74,15 @@ def close_progress() -> None:
     """Erase the progress bars that are still shown."""
     for bar in list(_bars):
         bar.close()
+
+
+@contextmanager
+def saying_warnings() -> Iterator[None]:
+    """Give the library's warnings as plain sentences, without a line of its source."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: say(f"{str(message).removesuffix('.')}.")
+        yield
 
 
 @contextmanager

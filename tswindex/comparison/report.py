@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..base.alignment import aligned
 from ..base.checks import check_choice
 from ..errors import require
 from ..measures import Array
@@ -131,5 +132,4 @@ def _time(seconds: float) -> str:
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows]
+    return aligned(rows, right=range(1, len(rows[0])))

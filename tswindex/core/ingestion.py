@@ -4,7 +4,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..base.checks import check_choice
+from ..base.frames import own_ids
+from ..base.names import Labelled
 from ..domains import Domain
 from ..errors import ItemError
 from ..measures import Measure
@@ -13,6 +17,8 @@ from .records import Id, check_metadata, check_ordered, checked_ids, in_order, t
 
 CHUNK, CHUNK_VOLUME = 2048, 2**21
 """So many items are checked at a time, or fewer once they have so many characters or numbers."""
+
+_ARRAYS = (np.ndarray, Labelled)
 
 
 class Chunk(NamedTuple):
@@ -77,6 +83,10 @@ def _lists(items: Iterable[Any], size: int, metadata: Iterator[Any]) -> Iterator
 
 def _volume(value: Any) -> int:
     """About how many characters, numbers or tokens `value` has."""
+    if type(value) is str:
+        return len(value)
+    if type(value) in _ARRAYS:
+        return value.size
     if isinstance(value, str | dict):
         return len(value)
     if isinstance(value, list | tuple):
@@ -87,7 +97,7 @@ def _volume(value: Any) -> int:
 
 
 def labelled_chunks(space: Space, items: Any, ids: Any, metadata: Any) -> Iterator[Chunk]:
-    given = {"ids": ids, "metadata": metadata}
+    given = {"ids": own_ids(items) if ids is None else ids, "metadata": metadata}
     streams = {name: iter(in_order(values, name)) for name, values in given.items() if values is not None}
     if streams:
         check_ordered(items, "items")

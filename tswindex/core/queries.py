@@ -1,16 +1,19 @@
 """From a request and a user's items to hits."""
 
 from bisect import bisect
-from itertools import chain
+from collections.abc import Iterator
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from ..backends.choice import is_exact
+from ..base.frames import python_values
 from ..base.threads import in_this_thread, interruptibly, off_main_thread, parallel_map, thread_count
 from ..base.topk import Neighbours
 from ..hits import Hits
 from ..measures import Array
+from ..spaces.space import Batch
 from .distances import Distance, Search
 from .ingestion import Chunk, chunks, size_of, whole
 from .request import Request
@@ -22,7 +25,7 @@ _HEAP_ENTRIES = 2**20
 
 def query(state: State, item: Any, request: Request) -> Hits:
     allowed, k = scope(state, request)
-    batch = in_this_thread(state.space.read, [item], state.domain)
+    batch = in_this_thread(state.space.read, python_values([item]), state.domain)
     search = Search(state, batch, 0, allowed, k, request.radii, request.effort or 1.0)
     return interruptibly(request.distance.work(search), _hits, request.distance, search)[0]
 
@@ -38,9 +41,13 @@ def query_many(state: State, items: Any, request: Request) -> list[Hits]:
     size = max(1, min(distance.queries_a_task, count // (4 * thread_count(None)), fitting))
 
     def answer(chunk: Chunk) -> list[Hits]:
-        own = radii[chunk.start : chunk.start + chunk.size] if radii is not None and radii.ndim else radii
-        batch = chunk.read(state.space, state.domain)
-        return _hits(distance, Search(state, batch, chunk.start, allowed, k, own, request.effort or 1.0))
+        found: list[Hits] = []
+        for start, batch in _runs(chunk.read(state.space, state.domain, request.skip_empty), chunk):
+            found += [Hits([], np.empty(0), []) for _ in range(start - chunk.start - len(found))]
+            if count := len(batch.measures):
+                own = radii[start : start + count] if radii is not None and radii.ndim else radii
+                found += _hits(distance, Search(state, batch, start, allowed, k, own, request.effort or 1.0))
+        return found
 
     return off_main_thread(list, chain.from_iterable(parallel_map(answer, chunks(state.space, items, size))))
 
@@ -54,6 +61,17 @@ def scope(state: State, request: Request) -> tuple[list[Array], int]:
         allowed = [live.mask(request.only) for live in state.segments]
         count = sum(int(np.count_nonzero(mask)) for mask in allowed)
     return allowed, min(request.k or request.distance.candidates or count, count)
+
+
+def _runs(batch: Batch, chunk: Chunk) -> Iterator[tuple[int, Batch]]:
+    """The runs of a chunk's queries between its empty ones, each with the position of its first."""
+    if not batch.skipped:
+        yield chunk.start, batch
+        return
+    for earlier, (before, after) in enumerate(pairwise([-1, *batch.skipped, chunk.size])):
+        start, stop = before + 1 - earlier, after - earlier
+        dropped = batch.dropped and batch.dropped[start:stop]
+        yield chunk.start + before + 1, Batch(batch.measures.span(start, stop), batch.domain, (), dropped)
 
 
 def _hits(distance: Distance, search: Search) -> list[Hits]:

@@ -4,11 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date, time, timedelta
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from ..base.frames import frame_rows, is_frame, is_missing, python_values
 from ..errors import ItemError
 from ..measures import Measures
 
@@ -54,8 +56,21 @@ def drained(parts: list[Records]) -> Iterator[Records]:
 
 
 def _plain(value: Any) -> Any:
+    """What JSON lacks, as what it has. Dates, times and durations become their text in ISO 8601."""
     if isinstance(value, np.generic | np.ndarray) and not _is_time(value):
         return value.tolist()
+    if is_missing(value):
+        return None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return (
+            f"{'-' * (value < timedelta(0))}PT{abs(value.total_seconds()):.6f}".rstrip("0").rstrip(".") + "S"
+        )
+    if type(value).__name__ in ("Decimal", "UUID"):
+        return str(value)
+    if hasattr(value, "as_py"):
+        return value.as_py()
     raise TypeError(f"{value!r:.80} is a {type(value).__name__}, which cannot be written as JSON")
 
 
@@ -124,15 +139,15 @@ def many(values: Any, name: str) -> Iterable[Any]:
     """`values`, unless it is one value where several are expected."""
     if isinstance(values, str | bytes | dict) or not np.iterable(values):
         raise TypeError(f"a list of {name} is expected, not one {type(values).__name__}; put it in a list")
-    if hasattr(values, "columns"):
-        raise TypeError(f"a list of {name} is expected, not a table; give a column, or to_dict('records')")
-    return values
+    if is_frame(values):
+        raise TypeError(f"a list of {name} is expected, not a table; give a column")
+    return python_values(values)
 
 
 def in_order(values: Any, name: str) -> Iterable[Any]:
-    """`many` values that go with the items, one for each."""
+    """`many` values that go with the items, one for each. Metadata may be the rows of a data frame."""
     check_ordered(values, name)
-    return many(values, name)
+    return frame_rows(values) if name == "metadata" and is_frame(values) else many(values, name)
 
 
 def check_ordered(values: Any, name: str) -> None:

@@ -9,6 +9,7 @@ from ..base.checks import check_choice, positive_number, whole_number
 from ..measures import Array
 from ..spaces.space import checked_order
 from .distances import Distance, TreeSliced, Wasserstein
+from .ingestion import skips_empty
 from .records import Id, checked_ids
 
 TSW = TreeSliced()
@@ -23,6 +24,8 @@ class Request(NamedTuple):
     radii: Array | None = None
     """One radius, as an array of no axes, or one for each query."""
     effort: float | None = None
+    skip_empty: bool = False
+    """Does an empty query of a batch get no hits, where it would be an error?"""
 
 
 def parse_request(
@@ -34,6 +37,7 @@ def parse_request(
     only: Iterable[Id] | None = None,
     radius: Any = None,
     effort: Any = None,
+    on_empty: Any = "raise",
 ) -> Request:
     """Check the options of `Index.query_many`."""
     k = None if k is None else whole_number("k", k)
@@ -42,7 +46,7 @@ def parse_request(
     ids = None if only is None else set(checked_ids(only))
     radii = None if radius is None else _checked_radii(radius, several=True)
     effort = None if effort is None else positive_number("effort", effort)
-    return Request(parse_distance(distance, order, candidates), k, ids, radii, effort)
+    return Request(parse_distance(distance, order, candidates), k, ids, radii, effort, skips_empty(on_empty))
 
 
 def parse_distance(name: Any, order: Any, candidates: int | None = None) -> TreeSliced | Wasserstein:

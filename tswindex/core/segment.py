@@ -1,6 +1,7 @@
 """An immutable block of stored items, with its search structure."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -134,6 +135,14 @@ class Segment:
             raise StorageError(
                 f"the saved index is damaged, in the metadata of a segment: {error}"
             ) from error
+
+    def mentioning(self, text: bytes) -> Array:
+        """The items whose encoded metadata holds `text`."""
+        if self._metadata is None:
+            return np.empty(0, np.int64)
+        texts, offsets = self._metadata
+        starts = [found.start() for found in re.finditer(re.escape(text), texts)]
+        return np.unique(np.searchsorted(offsets, starts, "right") - 1)
 
     def _check_offsets(self, offsets: Array, total: int) -> None:
         if not (

@@ -53,6 +53,7 @@ def serialise(state: State) -> tuple[dict[str, Any], Parts]:
         "chosen": state.trees is not None,
         "grown": state.embedding is not None,
         "drift": state.drift and asdict(state.drift),
+        "reading": state.reading,
         "backend": state.backend,
         "segments": [
             {"count": segment.count, "backend": segment.backend, "postings": len(own)}
@@ -112,6 +113,7 @@ def deserialise(header: Mapping[str, Any], parts: Parts, kind: type[Space] | Non
             embedding=embedding,
             segments=tuple(segments),
             drift=None if header["drift"] is None else Drift(**header["drift"]),
+            reading=dict(header.get("reading", {})),
             **scalars,
         )
 

@@ -1,7 +1,7 @@
 """Everything that an index holds at one moment. A change makes a new state, so readers never wait."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -92,6 +92,8 @@ class State:
     """The items that were deleted since all segments were last written, plus their points."""
     traces: bool = False
     """May the trees or the vocabulary still tell of a deleted item?"""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """What the command remembers of the files that it read, as JSON: see `origins.py`."""
 
     @lazy
     def derived(self) -> dict[str, Any]:
@@ -112,6 +114,11 @@ class State:
     def known_family(self) -> Family | None:
         """The family in use or, before there are trees, the one that was asked for."""
         return self.family or self.trees
+
+    @property
+    def known_names(self) -> Sequence[str]:
+        """The coordinates, bins or taxa that the header of a table may name."""
+        return self.domain.names or getattr(self.space, "taxa", ())
 
     def measures(self) -> Measures:
         """All the items."""
@@ -179,7 +186,7 @@ class State:
             "items_when_fitted": self.fitted,
             "items_added_since": self.added,
             "refit_advised": self._outgrown(),
-        }
+        } | ({"names": list(self.domain.names)} if self.domain.names else {})
 
     def _outgrown(self) -> bool:
         if self.drift is not None:

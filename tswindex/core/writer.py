@@ -18,6 +18,7 @@ from ..storage.folder import PathLike
 from ..trees.family import Family
 from . import drift, erasure
 from .ingestion import Chunk, chunks
+from .origins import without_unused_folders
 from .records import Id, Records, drained, id_after, repeated
 from .segmenting import Segmenter
 from .state import State
@@ -88,6 +89,7 @@ class Writer:
             self._rewrite(erasing=state.traces and not state.sampled)
         harmless = max(state.inserted, id_after(state.ids())) if state.traces else state.next_id
         self._set(next_id=erasure.concealed(state.next_id, harmless), traces=False)
+        self._set(reading=without_unused_folders(self.state))
 
     def _set(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)

@@ -1,5 +1,6 @@
 """Inserts and deletes. Each gives new shards, which the index adopts only if all went well."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -8,6 +9,7 @@ from ..core.records import Id
 from ..spaces.space import Coverage
 from .cluster import Shards, gather, submit
 from .partitions import Partition
+from .sealing import sealed
 from .shard import Shard
 
 
@@ -20,11 +22,16 @@ def inserted(
     """
     client = shards.client
     outlines = gather(client, [submit(client, Partition.outline, partition) for partition in partitions])
-    named = {above is not None for size, above in outlines if size}
+    for message in (message for outline in outlines for message in outline.skipped):
+        warnings.warn(f"Skipped {message}", stacklevel=4)
+    for batch_with_names in [outline.named for outline in outlines if outline.named is not None][:1]:
+        learn = sealed(partial(Shard.with_names, items=batch_with_names))
+        shards = shards.changed([shards.start(shard, learn) for shard in range(len(shards))])
+    named = {outline.id_after is not None for outline in outlines if outline.size}
     if len(named) > 1:
         raise ValueError("only some partitions have ids; give all items ids, or none")
     futures, sizes, holders, start = list(shards.futures), list(shards.sizes), shards.holders(), batch
-    for partition, (size, above) in zip(partitions, outlines, strict=True):
+    for partition, (size, above, *_) in zip(partitions, outlines, strict=True):
         shard = sizes.index(min(sizes))
         work = partial(
             Shard.inserted,

@@ -3,21 +3,33 @@
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from xxhash import xxh3_128
 
+from ..base.frames import biom_samples, has_names, is_biom_table, is_frame, own_ids, python_values
 from ..core.ingestion import size_of
 from ..core.records import Id, check_ordered, checked_ids, id_after, in_order, many
 from ..errors import require
-from ..formats.files import FormatError
+from ..formats.errors import FormatError
 from ..formats.items import read_records
 from ..formats.records import Layout
 from .sealing import sealed
+
+
+class Outline(NamedTuple):
+    """What the client needs to know of a partition."""
+
+    size: int
+    id_after: int | None
+    """The lowest default id that is above all of its own, if it has any."""
+    named: Any
+    """A batch of the first item that names its coordinates or bins, if there is one."""
+    skipped: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -29,12 +41,14 @@ class Partition:
     """Where each item was read, if from a file."""
     stamp: str
     """A hash of the content: a partition that is made again after a loss must be the same."""
+    skipped: Sequence[str] = ()
+    """A message for each file of a folder that is of another kind."""
 
     @classmethod
     def of(cls, items: Any, ids: Any, metadata: Any, sources: Sequence[str] = ()) -> "Partition":
         if ids is not None or metadata is not None:
             check_ordered(items, "items")
-        items = as_batch(items)
+        items, ids = as_batch(items), own_ids(items) if ids is None else ids
         ids = None if ids is None else checked_ids(in_order(ids, "ids"))
         metadata = None if metadata is None else list(in_order(metadata, "metadata"))
         for name, values in ("ids", ids), ("metadata", metadata):
@@ -45,20 +59,24 @@ class Partition:
         return cls(items, ids, metadata, sources, stamp_of(items, ids, metadata))
 
     @classmethod
-    def read(cls, path: str, space: str, layout: Layout) -> "Partition":
-        records = list(read_records([path], space, layout))
+    def read(cls, path: str, space: str, layout: Layout, names: Sequence[str]) -> "Partition":
+        skipped: list[str] = []
+        records = list(read_records([path], space, layout, skipped, names))
         ids = [record.id for record in records if record.id is not None]
         if 0 < len(ids) < len(records):
             where = next(record.where for record in records if record.id is None)
             raise FormatError(where, "has no id; give all items ids, or none")
         metadata = [dict(record.metadata) or None for record in records]
-        return cls.of([r.item for r in records], ids or None, metadata, [r.where for r in records])
+        partition = cls.of([r.item for r in records], ids or None, metadata, [r.where for r in records])
+        return replace(partition, skipped=skipped)
 
-    def outline(self) -> tuple[int, int | None]:
-        """The number of items, and the lowest default id that is above all of theirs, if they have any."""
-        if self.ids is None:
-            return size_of(self.items), None
-        return len(self.ids), id_after(self.ids)
+    def outline(self) -> Outline:
+        above = None if self.ids is None else id_after(self.ids)
+        if is_frame(self.items):
+            return Outline(size_of(self.items), above, self.items[:1], self.skipped)
+        items = self.items if isinstance(self.items, list) else ()
+        named = next(([item] for item in items if has_names(getattr(item, "points", item))), None)
+        return Outline(size_of(self.items), above, named, self.skipped)
 
 
 def stamp_of(*values: Any) -> str:
@@ -73,10 +91,11 @@ def as_batch(items: Any) -> Any:
     """`items` as something that slices and can be sent."""
     if hasattr(items, "tocsr"):
         return items.tocsr()
-    if hasattr(items, "columns"):  # a data frame stays one, as its columns may name what they count
+    if is_biom_table(items):
+        return list(biom_samples(items))
+    if is_frame(items):  # it stays one, as its columns may name what they count
         return items
-    if hasattr(items, "to_numpy"):
-        items = items.to_numpy()
+    items = python_values(items)
     return items if getattr(items, "shape", ()) else list(many(items, "items"))
 
 
@@ -99,10 +118,12 @@ def from_batch(client: Any, count: int, items: Any, ids: Any, metadata: Any) -> 
     ]
 
 
-def from_files(client: Any, paths: Iterable[Any], space: str, layout: Layout) -> list[Any]:
+def from_files(
+    client: Any, paths: Iterable[Any], space: str, layout: Layout, names: Sequence[str]
+) -> list[Any]:
     """A future of a partition for each file or folder."""
-    names = [os.path.abspath(path) for path in many(paths, "paths")]
-    return client.map(partial(Partition.read, space=space, layout=layout), names, pure=False)
+    read = sealed(partial(Partition.read, space=space, layout=layout, names=names))
+    return client.map(read, [os.path.abspath(path) for path in many(paths, "paths")], pure=False)
 
 
 def _sliced(whole: Partition, start: int, stop: int) -> Iterator[Any]:

@@ -14,7 +14,7 @@ from .. import storage
 from ..base.lazy import lazy
 from ..base.threads import thread_limit
 from ..core import snapshot
-from ..core.ingestion import labelled_chunks, size_of
+from ..core.ingestion import labelled_chunks, size_of, whole
 from ..core.records import Id, repeated
 from ..core.state import State
 from ..core.writer import Writer
@@ -109,6 +109,15 @@ class Shard:
         stamp = stamp_of(self.stamp, partition.stamp)
         coverage = {batch: self.coverage.get(batch, Coverage()).joined(writer.coverage)}
         return replace(self, state=writer.state, sequence=sequence, stamp=stamp, coverage=coverage)
+
+    def with_names(self, items: Any) -> "Shard":
+        """Knowing the names of the coordinates or bins of `items`, so that all shards order them alike."""
+        state = self.state
+        with suppress(ValueError):  # the insert will name the item
+            domain = state.space.read(whole(state.space, items), state.domain, True).domain
+            if domain.names != state.domain.names:
+                return replace(self, state=replace(state, domain=domain))
+        return self
 
     def clashes(self, *others: dict[Id, int], batch: int, replacing: bool) -> list[Id]:
         """The ids of the items that those which a batch has put in `others` replace."""

@@ -114,7 +114,8 @@ class ShardedIndex:
         self, paths: Iterable[PathLike], *, replace: bool = False, on_empty: str = "raise", **layout: Any
     ) -> int:
         """Add files or folders, which the workers read as `tswindex add` would with these options."""
-        partitions = from_files(self._shards.client, paths, self._space, Layout(**layout))
+        names = self._shards.ask(lambda shard: shard.state.known_names)[0]
+        partitions = from_files(self._shards.client, paths, self._space, Layout(**layout), names)
         return self._insert(partitions, replace, on_empty)
 
     def _insert(self, partitions: Sequence[Any], replace: bool, on_empty: str) -> int:

@@ -1,24 +1,22 @@
 """NumPy's `.npy` and `.npz` files, read without pickle, and an item at a time."""
 
 import math
-import os
-import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
 from itertools import pairwise
-from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
 from ..measures import Measure
-from .files import FormatError, check_size, open_bytes, place
-from .records import Record, file_record
+from .errors import FormatError, check_size, place
+from .files import open_seekable, temporary_copy
+from .records import Record, Source
 
 _DAMAGE = (ValueError, EOFError, KeyError, zipfile.BadZipFile, zlib.error)
+_RAGGED = ("points", "offsets", "weights", "ids", "labels")
 
 
 class _Rows:
@@ -32,7 +30,7 @@ class _Rows:
         self._stream, self._where = stream, where
         self._whole: np.ndarray | None = None
         if fortran and len(self.shape) > 1:  # its rows are not one after the other
-            with _seekable(stream) as file:
+            with temporary_copy(stream) as file:
                 self._whole = np.asarray(np.memmap(file, self.dtype, "r", shape=self.shape, order="F"))
 
     def take(self, count: int) -> np.ndarray:
@@ -66,60 +64,54 @@ class _Archive:
         return rows
 
 
-def array_records(path: str, axes: int) -> Iterator[Record]:
-    """The items of a file, each an array with that many `axes`.
+def array_records(source: Source, axes: int) -> Iterator[Record]:
+    """The items of a file, each an array with that many `axes`. A histogram may also be an image.
 
     An array is one item, or a stack of them. An archive holds one such array, or an item under each name, or
     a scipy sparse matrix, `points` and `weights`, or `points` and `offsets` with optional `weights`, `ids`
     and `labels`.
     """
-    with ExitStack() as files:
-        stream: Any = files.enter_context(open_bytes(path))
-        stream = stream if hasattr(stream, "peek") else files.enter_context(_seekable(stream))
+    where = place(source.path)
+    with open_seekable(source.path) as stream:
+        is_archive = stream.read(2) == b"PK"
+        stream.seek(0)
         try:
-            if not stream.peek(2).startswith(b"PK"):
-                yield from _stack(_Rows(stream, place(path)), path, axes)
-                return
-            if not (os.path.isfile(path) and path.lower().endswith(".npz")):
-                stream = files.enter_context(_seekable(stream))
-            yield from _archive(
-                _Archive(files.enter_context(zipfile.ZipFile(stream)), place(path)), path, axes
-            )
+            if is_archive:
+                with zipfile.ZipFile(stream) as file:
+                    yield from _archive(_Archive(file, where), source, axes)
+            else:
+                yield from _stack(_Rows(stream, where), source, axes)
         except FormatError:
             raise
         except _DAMAGE:
             cause = "not a whole NumPy file of plain arrays (pickles and arrays of objects are not read)"
-            raise FormatError(place(path), cause) from None
+            raise FormatError(where, cause) from None
 
 
-def _seekable(stream: IO[bytes]) -> IO[bytes]:
-    file = TemporaryFile()  # noqa: SIM115
-    shutil.copyfileobj(stream, file)
-    file.seek(0)
-    return file
-
-
-def _stack(rows: _Rows, path: str, axes: int) -> Iterator[Record]:
-    if len(rows.shape) == axes:
-        yield file_record(rows.all(), path)
-    elif len(rows.shape) == axes + 1:
-        yield from (Record(rows.take(1)[0], f"{place(path)}, item {i}") for i in range(rows.shape[0]))
+def _stack(rows: _Rows, source: Source, axes: int) -> Iterator[Record]:
+    where = place(source.path)
+    is_image = axes == 1 and math.prod(rows.shape) == source.bins and rows.shape[-1:] != (source.bins,)
+    if len(rows.shape) == axes or is_image:
+        yield source.whole(rows.all())
+    elif len(rows.shape) == axes + 1 or len(rows.shape) > axes == 1:
+        yield from (Record(rows.take(1)[0], f"{where}, item {i}") for i in range(rows.shape[0]))
     else:
-        raise FormatError(place(path), f"an array of shape {rows.shape}; expected {axes} or {axes + 1} axes")
+        raise FormatError(where, f"an array of shape {rows.shape}; expected {axes} or {axes + 1} axes")
 
 
-def _archive(archive: _Archive, path: str, axes: int) -> Iterator[Record]:
+def _archive(archive: _Archive, source: Source, axes: int) -> Iterator[Record]:
     names = archive.names
     if {"points", "offsets"} <= set(names):
+        source.notes.add("left out", (name for name in names if name not in _RAGGED))
         yield from _ragged(archive)
     elif set(names) == {"points", "weights"}:
-        yield file_record(Measure(archive["points"].all(), archive["weights"].all()), path)
+        yield source.whole(Measure(archive["points"].all(), archive["weights"].all()))
     elif {"format", "shape", "data"} <= set(names):
         yield from _sparse_rows(archive)
     elif len(names) == 1 and len(archive[names[0]].shape) != axes:
-        yield from _stack(archive[names[0]], path, axes)
+        yield from _stack(archive[names[0]], source, axes)
     else:
-        yield from (Record(archive[name].all(), f"{place(path)}, array {name!r}", name) for name in names)
+        yield from (Record(archive[name].all(), f"{archive.where}, array {name!r}", name) for name in names)
 
 
 def _sizes(archive: _Archive, name: str, rows: _Rows) -> list[int]:

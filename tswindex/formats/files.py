@@ -1,55 +1,36 @@
-"""Opening a file, a gzipped file or standard input, as bytes or as numbered lines."""
+"""Opening a file, a gzipped file or standard input, as bytes or as text."""
 
-import fnmatch
+import codecs
 import gzip
 import io
 import os
+import shutil
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, cast
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple, cast
 
-from ..base.limits import MAX_CHARACTERS, MAX_LINES
-from ..storage import is_index
+import numpy as np
 
-PathLike = str | os.PathLike[str]
+from .errors import STANDARD_INPUT, FormatError, PathLike, Unreadable, check_size, place
+from .signatures import not_text, other_format
 
-STANDARD_INPUT = "-"
-ENCODING = "utf-8-sig"
-_PART = 2**20
+ENCODING = "utf-8"
+_BLOCK = 2**20
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
-class FormatError(ValueError):
-    """A file that does not hold what its format requires."""
+class Text(NamedTuple):
+    """A part of a file that starts on `line`, counted from 1. Every kind of line end has become `\\n`."""
 
-    def __init__(self, where: str, cause: str) -> None:
-        super().__init__(where, cause)
-
-    def __str__(self) -> str:
-        return ": ".join(self.args)
-
-
-def place(path: PathLike, line: int | None = None) -> str:
-    """How a message names a file, or one of its lines."""
-    name = "standard input" if path == STANDARD_INPUT else os.fspath(path)
-    return name if line is None else f"{name}, line {line}"
-
-
-def plain_name(path: PathLike) -> Path:
-    """The path without a last `.gz`."""
-    return Path(path).with_suffix("") if _gzipped(path) else Path(path)
-
-
-def suffix(path: PathLike) -> str:
-    """The ending that tells the format: `.csv` for `Notes.CSV.gz`."""
-    return plain_name(path).suffix.lower()
+    line: int
+    text: str
 
 
 def _gzipped(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == ".gz"
+    return os.fspath(path).lower().endswith(".gz")
 
 
 @contextmanager
@@ -62,104 +43,130 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
         with gzip.open(path) if _gzipped(path) else open(path, "rb") as stream:
             yield cast(IO[bytes], stream)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise FormatError(place(path), f"damaged or cut short ({error})") from None
+        raise Unreadable(place(path), f"damaged or cut short ({error})") from None
 
 
-def numbered_lines(path: PathLike, encoding: str = ENCODING) -> Iterator[tuple[int, str]]:
-    """Each line of a file with its number from 1. Every kind of line end becomes `\\n`."""
-    return whole_lines(numbered_parts(path, encoding), path)
-
-
-def numbered_parts(path: PathLike, encoding: str = ENCODING) -> Iterator[tuple[int, str]]:
-    """`numbered_lines`, but a long line comes in several parts."""
+@contextmanager
+def open_seekable(path: PathLike) -> Iterator[IO[bytes]]:
+    """`open_bytes`, for a format that is not read from front to back."""
     with open_bytes(path) as stream:
-        yield from decoded_parts(stream, path, encoding)
+        if path != STANDARD_INPUT and not _gzipped(path) and stream.seekable():
+            yield stream
+            return
+        with temporary_copy(stream) as file:
+            yield file
 
 
-def decoded_parts(stream: IO[bytes], path: PathLike, encoding: str) -> Iterator[tuple[int, str]]:
-    """`numbered_parts` of a file that is already open."""
-    number = 1
-    if encoding == ENCODING and hasattr(stream, "peek") and stream.peek(2)[:2] in _UTF16_MARKS:
-        encoding = "utf-16"
+def temporary_copy(stream: IO[bytes]) -> IO[bytes]:
+    """The rest of a stream, in a file without a name."""
+    file = TemporaryFile()  # noqa: SIM115
+    shutil.copyfileobj(stream, file)
+    file.seek(0)
+    return file
+
+
+def text_blocks(path: PathLike, encoding: str | None = None, size: int | None = None) -> Iterator[Text]:
+    """A file in blocks of about `size` characters. Each ends with a line, unless that line is very long."""
+    with open_bytes(path) as stream:
+        yield from decoded_blocks(stream, path, encoding, size)
+
+
+def decoded_blocks(
+    stream: IO[bytes], path: PathLike, encoding: str | None, size: int | None = None
+) -> Iterator[Text]:
+    """`text_blocks` of a file that is already open."""
+    buffered = stream if hasattr(stream, "peek") else io.BufferedReader(cast(io.RawIOBase, stream))
+    head, line = buffered.peek(512)[:512], 1
+    if cause := other_format(path, head):
+        raise Unreadable(place(path), cause)
+    encoding = codecs.lookup(encoding or ENCODING).name
+    if encoding == ENCODING:
+        encoding = "utf-16" if head.startswith(_UTF16_MARKS) else "utf-8-sig"
+    if b"\0" in head and not encoding.startswith(("utf-16", "utf-32")):  # a folder may hold thousands such
+        where = place(path, 1 + head.count(b"\n", 0, head.index(0)) if head.isascii() else None)
+        raise Unreadable(where, not_text(path, head, encoding, True))
     # Undecodable bytes pass as lone surrogates, so that the fault is found on its own line.
-    with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
+    with io.TextIOWrapper(buffered, encoding, errors="surrogateescape") as file:
         try:
-            while part := text.readline(_PART):
-                if "\0" in part:
-                    raise FormatError(place(path, number), f"a NUL byte, so {_not_text(encoding)}")
-                if not part.isascii():
-                    part.encode()
-                yield number, part
-                number += part[-1] == "\n"
+            while text := file.read(_BLOCK if size is None else size) + file.readline(_BLOCK):
+                if (fault := _first_fault(text)) >= 0:
+                    where = place(path, line + text.count("\n", 0, fault))
+                    raise Unreadable(where, not_text(path, head, encoding, text[fault] == "\0"))
+                yield Text(line, text)
+                line += _line_ends(text)
         except UnicodeError:
-            raise FormatError(place(path, number), _not_text(encoding)) from None
+            raise Unreadable(place(path, line), not_text(path, head, encoding, False)) from None
 
 
-def whole_lines(parts: Iterable[tuple[int, str]], path: PathLike) -> Iterator[tuple[int, str]]:
-    """The lines that `parts` make up, unless one is too long for an item."""
-    begun: list[str] = []
-    for number, part in parts:
-        if len(part) < _PART and not begun:
-            yield number, part
-            continue
-        begun.append(part)
-        check_size(place(path, number), sum(map(len, begun)) - (part[-1] == "\n"))
-        if part[-1] == "\n":
-            yield number, _drained(begun)
-    if begun:
-        yield number, _drained(begun)
+def _line_ends(text: str) -> int:
+    """In a block, numpy counts them several times as fast as `str.count`."""
+    if len(text) < 2**12:
+        return text.count("\n")
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
 
 
-def _drained(parts: list[str]) -> str:
-    line = "".join(parts)
-    parts.clear()
-    return line
+def _first_fault(text: str) -> int:
+    """The position of a byte that could not be decoded or of a NUL, or −1."""
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            return error.start
+    return text.find("\0")
 
 
-def of_one_item(lines: Iterable[tuple[int, str]], path: PathLike) -> Iterator[tuple[int, str]]:
-    """The same `lines`, unless they are too many or too long for the one item that they hold."""
-    characters, where = 0, place(path)
-    for number, line in lines:
-        characters += len(line)
-        check_size(where, characters, number)
-        yield number, line
+def whole_lines(blocks: Iterable[Text], path: PathLike) -> Iterator[Text]:
+    """Blocks that end with a line, unless one is too long for an item."""
+    begun = Text(0, "")
+    for line, text in blocks:
+        if begun.text:
+            rest = text.find("\n")
+            check_size(place(path, begun.line), len(begun.text) + (len(text) if rest < 0 else rest))
+            line, text = begun.line, begun.text + text
+        end = text.rfind("\n") + 1
+        if end:
+            yield Text(line, text[:end])
+        begun = Text(line + text.count("\n") if end < len(text) else 0, text[end:])
+    if begun.text:
+        yield Text(begun.line, begun.text + "\n")
 
 
-def head_of(texts: Iterable[str], characters: int) -> list[str]:
-    """The first of some `texts`, until they have so many `characters`."""
-    head = []
-    for text in texts:
-        head.append(text)
-        if (characters := characters - len(text)) <= 0:
-            break
-    return head
+def filled_lines(blocks: Iterable[Text], path: PathLike) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers and without their ends."""
+    for first, text in whole_lines(blocks, path):
+        for number, line in enumerate(text.split("\n"), first):
+            if line and not line.isspace():
+                yield number, line
 
 
-def check_size(where: str, characters: int, lines: int = 0, unit: str = "characters") -> None:
-    """Refuse an item of which so much has been read."""
-    if characters > MAX_CHARACTERS or lines > MAX_LINES:
-        limit = f"{MAX_LINES:,} lines" if lines > MAX_LINES else f"{MAX_CHARACTERS:,} {unit}"
-        raise FormatError(where, f"too large for one item; the limit is {limit}")
+def numbered_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+    """The `filled_lines` of a file. Those of standard input are given as they come."""
+    return filled_lines(text_blocks(path, encoding, 0 if path == STANDARD_INPUT else None), path)
 
 
-def read_text(path: PathLike, encoding: str = ENCODING) -> str:
+def of_one_item(blocks: Iterable[Text], path: PathLike) -> str:
+    """The whole text, unless it is too long for the one item that it holds."""
+    parts, characters = [], 0
+    for line, text in blocks:
+        parts.append(text)
+        characters += len(text)
+        check_size(place(path), characters, line - 1 + text.count("\n"))
+    return "".join(parts)
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> str:
     """The whole text of a file that is no item, such as a tree."""
-    return "".join(part for _, part in numbered_parts(path, encoding))
+    return "".join(block.text for block in text_blocks(path, encoding))
 
 
-def files_under(folder: PathLike, pattern: str = "*") -> list[str]:
-    """The files at any depth whose names match `pattern`, sorted, but no hidden ones and no saved index."""
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=_raise):
-        folders[:] = [name for name in folders if not (name.startswith(".") or is_index(Path(parent, name)))]
-        found += [Path(parent, name) for name in fnmatch.filter(names, pattern) if not name.startswith(".")]
-    return [path.as_posix() for path in sorted(found) if path.is_file()]
-
-
-def _raise(error: OSError) -> None:
-    raise error
-
-
-def _not_text(encoding: str) -> str:
-    name = encoding.upper().removesuffix("-SIG")
-    return f"not {name} text; if it is text, name its encoding, such as cp1252 or utf-16-le (--encoding)"
+@contextmanager
+def parsed_as(format_name: str, path: PathLike) -> Iterator[None]:
+    """Report whatever another library's parser raises as a fault of the file."""
+    try:
+        yield
+    except (FormatError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            raise
+        raise FormatError(place(path), f"not a whole {format_name} file ({error!s:.120})") from error

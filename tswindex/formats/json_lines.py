@@ -2,43 +2,76 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
 from typing import Any
 
-from ..base.limits import MAX_CHARACTERS
-from ..measures import Measure
-from .files import FormatError, check_size, head_of, numbered_parts, place, suffix, whole_lines
-from .records import Layout, Record
-from .tables import require_name
+from msgspec.json import decode
+
+from ..base import limits
+from .errors import STANDARD_INPUT, FormatError, Unreadable, check_size, place
+from .files import Text, filled_lines, of_one_item, text_blocks
+from .records import Record, Source
+from .rows import TEXT, Fields, RowReader, checked_document
+from .signatures import suffix
 
 _DECODER, _FILLED = json.JSONDecoder(), re.compile(r"\S")
 _ADVICE = "give a value a line, or one array in a .json file"
+_MOST_READERS = 2**10
 
 
-def json_records(
-    path: str, layout: Layout, fields: Sequence[str], weighted: bool = False
-) -> Iterator[Record]:
+def json_records(source: Source, fields: Fields) -> Iterator[Record]:
     """A record a value. The item is in the chosen fields, or else in the first of `fields` that is there."""
-    for value, where in _values(path, layout.encoding):
-        named = isinstance(value, dict)
-        yield _record(value, where, layout, fields, weighted) if named else Record(value, where)
+    readers: dict[tuple[str, ...], RowReader] = {}
+    for value, where in _values(source):
+        if not isinstance(value, dict):
+            if source.layout.columns:
+                raise FormatError(where, "--columns does not apply, since this value has no fields")
+            yield Record(checked_document(value, where) if fields is TEXT else value, where)
+            continue
+        names = tuple(value)
+        if names not in readers:
+            if len(readers) == _MOST_READERS:
+                readers.clear()
+            readers[names] = RowReader(names, where, source, fields)
+        yield readers[names].record(list(value.values()), where)
 
 
-def _values(path: str, encoding: str) -> Iterator[tuple[Any, str]]:
-    parts = dropwhile(lambda part: part[1].isspace(), numbered_parts(path, encoding))
-    head = list(islice(parts, 1))
-    if head and suffix(path) == ".json" and head[0][1].lstrip().startswith("["):
-        values = _array((part for _, part in chain(head, parts)), path, head[0][0])
-        yield from ((value, f"{place(path)}, item {i}") for i, value in enumerate(values))
-        return
-    for number, line in whole_lines(chain(head, parts), path):
-        if not line.isspace():
-            try:
-                value = json.loads(line.rstrip())
-            except (json.JSONDecodeError, RecursionError) as error:
-                raise _fault(error, path, number) from None
-            yield value, place(path, number)
+def _values(source: Source) -> Iterator[tuple[Any, str]]:
+    path, name = source.path, place(source.path)
+    blocks: Iterator[Text] = text_blocks(
+        path, source.setting("encoding"), 0 if path == STANDARD_INPUT else None
+    )
+    blocks = dropwhile(lambda block: block.text.isspace(), blocks)
+    head = list(islice(blocks, 1))
+    blocks = chain(head, blocks)
+    start = head[0].text.lstrip()[:200] if head and suffix(path) == ".json" else ""
+    count = 0
+    try:
+        if start.startswith("["):
+            for count, value in enumerate(_array((block.text for block in blocks), path, head[0].line), 1):
+                yield value, f"{name}, item {count - 1}"
+        elif re.match(r"\{\s*\n", start):  # one object, laid out for people
+            yield _parsed(of_one_item(blocks, path), path, head[0].line), name
+        else:
+            for count, (number, line) in enumerate(filled_lines(blocks, path), 1):  # noqa: B007
+                yield _parsed(line, path, number), f"{name}, line {number}"
+    except FormatError as error:
+        if count < 2 and suffix(path) == ".json":  # such as settings with comments
+            raise Unreadable(error.where, error.cause) from None
+        raise
+
+
+def _parsed(text: str, path: str, line: int) -> Any:
+    """msgspec is several times as fast. Python's parser also takes NaN and infinity, and words the faults."""
+    try:
+        return decode(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise _fault(error, path, line) from None
 
 
 def _array(parts: Iterator[str], path: str, line: int) -> Iterator[Any]:
@@ -52,14 +85,14 @@ def _array(parts: Iterator[str], path: str, line: int) -> Iterator[Any]:
             value, stop = (None, start) if empty else _DECODER.raw_decode(text, start)
             if not text.startswith((",", "]"), stop := _past_spaces(text, stop)):
                 raise json.JSONDecodeError("Expecting ',' delimiter", text, stop)
-        except (json.JSONDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             near_end = getattr(error, "pos", -99) > len(text) - 16  # where a value may be cut short
             if ended or not (near_end or str(error).startswith("Unterminated")):
                 raise _fault(error, path, line, column) from None
             column = at - text.rfind("\n", 0, at) - 1 + (0 if "\n" in text[:at] else column)
             line, text, at = line + text.count("\n", 0, at), text[at:], 0
             check_size(place(path, line), len(text))
-            more = head_of(parts, min(len(text), MAX_CHARACTERS - len(text)) + 2**16)
+            more = _head_of(parts, min(len(text), limits.MAX_CHARACTERS - len(text)) + 2**16)
             text, ended = "".join([text, *more]), not more
             continue
         if not empty:
@@ -71,6 +104,17 @@ def _array(parts: Iterator[str], path: str, line: int) -> Iterator[Any]:
         raise FormatError(place(path), f"text follows the array; {_ADVICE}")
 
 
+def _head_of(texts: Iterable[str], characters: int) -> list[str]:
+    """The first of some `texts`, until they have so many `characters`."""
+    head = []
+    for text in texts:
+        head.append(text)
+        characters -= len(text)
+        if characters <= 0:
+            break
+    return head
+
+
 def _past_spaces(text: str, at: int) -> int:
     found = _FILLED.search(text, at)
     return found.start() if found else len(text)
@@ -79,30 +123,7 @@ def _past_spaces(text: str, at: int) -> int:
 def _fault(error: Exception, path: str, line: int, column: int = 0) -> FormatError:
     """The error for JSON that starts on `line`, after so many `column`s."""
     if not isinstance(error, json.JSONDecodeError):
-        return FormatError(place(path, line), "JSON that is nested too deeply")
+        return FormatError(place(path, line), "JSON that is nested too deeply, or has a very long number")
     column = error.colno + (column if error.lineno == 1 else 0)
     cause = f"not JSON ({error.msg}, column {column}); {_ADVICE}"
     return FormatError(place(path, line + error.lineno - 1), cause)
-
-
-def _record(
-    value: dict[str, Any], where: str, layout: Layout, fields: Sequence[str], weighted: bool
-) -> Record:
-    names, values = list(value), list(value.values())
-    columns = layout.chosen(names, where) or [require_name(names, fields, where, "--columns")]
-    item = values[columns[0]]
-    if len(columns) > 1 or (item is None and "text" in fields):  # a text that is null is empty
-        parts = [values[column] for column in columns if values[column] is not None]
-        if not all(isinstance(part, str) for part in parts):
-            raise FormatError(where, "several fields can be joined only if all are strings")
-        item = "\n".join(parts)
-    weights = layout.weight_position(names, where) if weighted else None
-    if weights is not None:
-        item = Measure(item, values[weights])
-    position = layout.id_position(names, where)
-    if position is not None and type(values[position]) not in (int, str):
-        raise FormatError(
-            where, f"the id is {json.dumps(values[position])[:40]}; ids are integers or strings"
-        )
-    metadata = {names[i]: values[i] for i in layout.kept(names, [*columns, position, weights], where)}
-    return Record(item, where, None if position is None else values[position], metadata)

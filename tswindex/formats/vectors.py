@@ -8,8 +8,10 @@ from typing import IO
 
 import numpy as np
 
-from .files import FormatError, PathLike, open_bytes, place, suffix
+from .errors import FormatError, PathLike, place
+from .files import open_bytes
 from .numbers import is_number
+from .signatures import suffix
 
 _BLOCK_LINES = 4096
 _BLOCK_BYTES = 1 << 22

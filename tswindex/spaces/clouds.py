@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base.frames import column_names, is_frame
 from ..base.jit import jit
 from ..base.l1 import two_sum
+from ..base.names import NameMatcher, labels_rows
 from ..domains import LARGEST, Coordinates, Domain
 from ..embedding.hashing import fingerprints
 from ..errors import ItemError
@@ -13,7 +15,7 @@ from ..measures import Array, Measure, Measures
 from ..transport.metrics.euclidean import EuclideanMetric
 from ..trees.family import Family
 from ..trees.height import HeightTrees
-from .coordinates import default_chains, end_to_end, fault, real_array
+from .coordinates import default_chains, end_to_end, fault, in_known_order, real_array
 from .normalisation import headroom, normalise
 from .space import Batch, Space
 
@@ -24,7 +26,7 @@ class PointClouds(Space):
     """Clouds of points under the Euclidean distance. All clouds of an index have one dimension, d.
 
     An item is an (n, d) array of equally heavy points, or a `Measure` of points and weights. Weights are
-    scaled to sum to 1, and those of repeated points add up.
+    scaled to sum to 1, and those of repeated points add up. The columns of data frames are matched by name.
 
     >>> PointClouds().wasserstein([[0], [1]], [[1], [2]], order=2)
     1.0
@@ -50,8 +52,9 @@ class PointClouds(Space):
     def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
         clouds: list[Array] = []
         axes, masses, skipped = domain.traits.get("dimension"), {}, []
+        matcher = NameMatcher(domain.names, "coordinates")
         for position, item in enumerate(items):
-            cloud, mass = _arrays(self._cloud(item, position), position)
+            cloud, mass = _arrays(self._cloud(item, position), matcher, position)
             if not len(cloud) or (mass is not None and not mass.any()):
                 if not skip_empty:
                     raise ItemError(position, "its weights are all 0" if len(cloud) else "it has no points")
@@ -79,9 +82,9 @@ class PointClouds(Space):
             raise ItemError(position, error.reason)
         if (size := _merge(points, weights, offsets, fingerprints(points))) < len(points):
             points, weights = points[:size].copy(), weights[:size].copy()
-        return Batch(
-            Measures(points, weights, offsets), domain if domain.traits else Coordinates(axes), skipped
-        )
+        if not domain.traits or matcher.names != domain.names:
+            domain = Coordinates(axes, matcher.names)
+        return Batch(Measures(points, weights, offsets), domain, skipped)
 
     def _cloud(self, item: Any, position: int) -> Any:
         try:
@@ -97,10 +100,15 @@ class PointClouds(Space):
         return default_chains(axes) if axes <= 32 else HeightTrees()
 
 
-def _arrays(item: Any, position: int) -> tuple[Array, Array | None]:
+def _arrays(item: Any, matcher: NameMatcher, position: int) -> tuple[Array, Array | None]:
     """The points of an item, and its weights if it has any."""
     weighted = isinstance(item, Measure)
-    points = real_array(item.points if weighted else item, position, "points")
+    points = item.points if weighted else item
+    if type(points) is not np.ndarray and getattr(points, "shape", ())[:1] != (0,):
+        for name in filter(labels_rows, column_names(points) if is_frame(points) else ()):
+            raise ItemError(position, f"its column {name!r} seems to number the rows; drop it, or rename it")
+        points = in_known_order(points, matcher, position)
+    points = real_array(points, position, "points")
     if points.shape[:1] != (0,) and (points.ndim != 2 or not points.shape[1]):
         raise ItemError(
             position,

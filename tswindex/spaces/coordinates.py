@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..base.frames import frame_numbers, is_frame
+from ..base.names import Labelled, NameMatcher
 from ..domains import LARGEST as LARGEST
 from ..errors import ItemError
 from ..measures import Array, offsets_of
@@ -25,13 +27,22 @@ def real_array(value: Any, position: int, name: str) -> Array:
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O":
-            array = array.astype(np.float64)
+            array = np.array(array.tolist(), np.float64)  # a column of lists comes as an array of arrays
     except (TypeError, ValueError, OverflowError):
         shown = " ".join(reprlib.repr(value).split())
         raise ItemError(position, f"the {name} are not an array of numbers, but {shown}") from None
     if array.dtype.kind not in "biuf":
         raise ItemError(position, f"the {name} are of type {array.dtype}; they must be real numbers")
     return array
+
+
+def in_known_order(value: Any, matcher: NameMatcher, position: int) -> Any:
+    """`value`, with its columns in the order that the `matcher` knows, if they have names."""
+    try:
+        value = frame_numbers(value) if is_frame(value) else value
+        return matcher.ordered(value) if isinstance(value, Labelled) else value
+    except ValueError as error:
+        raise ItemError(position, str(error)) from None
 
 
 def end_to_end(arrays: list[Array]) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from ..base.checks import as_float
+from ..base.frames import is_frame, python_values
 from ..base.threads import in_this_thread, interruptibly
 from ..domains import Coordinates, Domain
 from ..errors import ItemError, MissingVectorsWarning
@@ -90,6 +91,7 @@ class Space(ABC):
     def split(self, items: Any) -> Any:
         """A batch as something that has `shape` or `len`, and slices; or else as an iterator."""
         check_batch(items)
+        items = python_values(items)
         return items if isinstance(items, list | tuple | np.ndarray) else iter(items)
 
     def item(self, measure: Measures, domain: Domain) -> Any:
@@ -163,7 +165,7 @@ class Space(ABC):
 
 def check_batch(items: Any) -> None:
     """Refuse what would iterate over letters, keys or the names of columns, or not at all."""
-    if hasattr(items, "columns"):
+    if is_frame(items):
         raise TypeError(
             "a batch of items is expected, not a data frame; give the column that holds the items, "
             "or put the frame in a list if it is one item"

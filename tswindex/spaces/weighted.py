@@ -52,7 +52,7 @@ class OpenVocabularySpace(WeightedSpace):
 def is_labelled(item: Any) -> bool:
     """Whether an item gives weights by name: a mapping, or a pandas Series."""
     if hasattr(item, "dtype"):  # a sparse matrix of keys is also a mapping
-        return hasattr(item, "to_dict")
+        return hasattr(item, "to_dict") and hasattr(item, "keys")
     return isinstance(item, Mapping)
 
 

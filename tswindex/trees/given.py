@@ -1,15 +1,13 @@
 """A tree that the user brings, as parent arrays or in Newick."""
 
-import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base.checks import check_choice
 from ..measures import Array
 from .dendrogram import leaves_of
 from .family import Forest, ForestFamily, Placement
@@ -87,29 +85,17 @@ class GivenTree(ForestFamily):
         )
 
     @classmethod
-    def from_newick(cls, newick: str | os.PathLike[str]) -> "GivenTree":
-        """Read Newick text, or the file at a path. The points are the tips, from left to right.
+    def from_newick(cls, newick: Any, *, negative_lengths: str = "raise") -> "GivenTree":
+        """Read Newick text, a `skbio.TreeNode`, or the path of a Newick file, gzipped or in a `.qza`.
 
-        Names are kept as written, underscores too; a tip without one is "". Only the root needs no length.
+        The points are the tips, from left to right. Names are kept as written, underscores too; a tip without
+        one is "". Only the root needs no length. `negative_lengths="zero"` takes those as 0, where neighbour
+        joining has written some.
         """
-        is_text = isinstance(newick, str) and (
-            newick.rstrip().endswith(";") or newick.lstrip().startswith("(")
-        )
-        root = _parse(str(newick) if is_text else Path(newick).read_text("utf-8-sig"))
-        parent: list[int] = []
-        length, names, stack = [], [], [(root, -1)]
-        while stack:
-            node, above = stack.pop()
-            if above >= 0 and (node.edge_length is None or not 0 <= node.edge_length < np.inf):
-                found = (
-                    "no branch length" if node.edge_length is None else f"branch length {node.edge_length}"
-                )
-                raise ValueError(f"{_describe(node)} has {found}; it needs one that is finite and >= 0")
-            stack.extend((child, len(parent)) for child in reversed(node.children))
-            parent.append(above)
-            length.append(node.edge_length or 0.0)
-            if not node.children:
-                names.append(_label(node))
+        from ..formats.newick import read_tree
+
+        check_choice("negative_lengths", negative_lengths, ("raise", "zero"))
+        parent, length, names = read_tree(newick, negative_lengths == "zero")
         return cls(parent, length, names=names)
 
     def grow_unplaced(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
@@ -133,40 +119,3 @@ class GivenTree(ForestFamily):
 
     def __repr__(self) -> str:
         return f"GivenTree({len(self.parent)} nodes, {len(self.nodes)} points)"
-
-
-_QUOTED_OR_FILLER = re.compile(r"'((?:[^']|'')*)'|\[[^\]]*\]?|(?<!\s)\s+(?=[(),:;\[])|(?<=[(),:;\]])\s+")
-"""No alternative fails at each position of a long text, which would take quadratic time."""
-
-
-def _parse(text: str) -> Any:
-    """The root, from treeswift, which is spared what it misreads: layout, comments and doubled quotes."""
-    from treeswift import read_tree_newick
-
-    plain = _QUOTED_OR_FILLER.sub(
-        lambda m: "'" + m[1].replace("''", "\0") + "'" if m[1] else "", text
-    ).strip()
-    problem = f"{text[:60]!r} is not one Newick tree, with balanced brackets and a final ';'"
-    if not plain.endswith(";"):
-        raise ValueError(problem)
-    try:
-        return read_tree_newick(plain.replace("\n", " ")).root
-    except RuntimeError:
-        raise ValueError(problem) from None
-
-
-def _label(node: Any) -> str:
-    return (node.label or "").replace("\0", "'")
-
-
-def _describe(node: Any) -> str:
-    """A node by its label, if it has one, and an inner node by its outermost tips too."""
-    if not node.children:
-        return f"tip {_label(node)!r}"
-    first = last = node
-    while first.children:
-        first = first.children[0]
-    while last.children:
-        last = last.children[-1]
-    called = f"node {_label(node)!r}" if node.label else "the node"
-    return f"{called} above tips {_label(first)!r} to {_label(last)!r}"

@@ -15,13 +15,23 @@ from ...base.diagram_layout import (
     KINDS,
     LAYER,
 )
+from ...base.frames import column_names, frame_numbers, is_frame, python_values
 from ...base.jit import jit
+from ...base.names import listed, name_key
 from ...base.sorting import sort
 from ...errors import ItemError
+from ...formats.diagram_columns import (
+    CUBICAL_RIPSER_WIDTHS,
+    DIMENSION_NAMES,
+    from_cubical_ripser,
+    is_cubical_ripser,
+)
 from ...measures import Array
 from ..coordinates import LARGEST, real_array
 
 EMPTY = np.empty((0, 2))
+
+_DIMENSION_KEYS = frozenset(map(name_key, DIMENSION_NAMES))
 
 _FIRST_INFINITE_DEATH = FORMS.index("(b, inf)")
 
@@ -35,8 +45,10 @@ def as_table(item: Any, position: int) -> Array:
         item = item.tolist() if item.dtype == object else item
     elif isinstance(item, Mapping):
         item = item.get("dgms", item)
-    elif hasattr(item, "columns"):
-        item = item[_columns(list(item.columns), position)]
+    elif is_frame(item):
+        item = _from_frame(item, position)
+    else:
+        item = python_values(item)
     if isinstance(item, list | tuple) and item and _nested(first := item[0]):
         if not len(first) or _nested(first[0]):
             return _by_dimension(item, position)
@@ -45,6 +57,8 @@ def as_table(item: Any, position: int) -> Array:
     table = real_array(item, position, "points")
     if table.ndim == 2 and table.shape[1] in (2, 3):
         return table
+    if table.ndim == 2 and table.shape[1] in CUBICAL_RIPSER_WIDTHS and is_cubical_ripser(table):
+        return from_cubical_ripser(table)
     if table.ndim and not table.size:
         return EMPTY
     if table.ndim == 3 and table.shape[2] == 2:
@@ -58,14 +72,15 @@ def as_table(item: Any, position: int) -> Array:
     )
 
 
-def _columns(names: list[Any], position: int) -> list[Any]:
+def _from_frame(frame: Any, position: int) -> Array:
     """A data frame's birth, death and perhaps dimension: by name, unless its columns are only numbered."""
-    if not any(isinstance(name, str) for name in names):
-        return names
-    keys = [str(name).casefold() for name in names]
-    if sorted(keys) not in (["birth", "death"], ["birth", "death", "dimension"]):
-        raise ItemError(position, f"its columns are {names!r:.80}, not birth, death and perhaps dimension")
-    return [names[keys.index(key)] for key in sorted(keys)]
+    names = column_names(frame)
+    keys = ["dimension" if name_key(name) in _DIMENSION_KEYS else name_key(name) for name in names]
+    if sorted(keys) in (["birth", "death"], ["birth", "death", "dimension"]):
+        return frame_numbers(frame).values[:, np.argsort(keys)]
+    if all(name.isdecimal() for name in names):
+        return frame_numbers(frame).values
+    raise ItemError(position, f"its columns are {listed(names)}, not birth, death and perhaps dimension")
 
 
 def _nested(value: Any) -> bool:

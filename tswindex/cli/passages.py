@@ -1,0 +1,117 @@
+"""Finding in a file the passage that best answers a question."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from ..core.origins import Origin
+from ..formats.errors import FormatError
+from ..formats.records import Layout
+from ..formats.texts import document_text
+from .catalogue import Catalogue
+from .fingerprints import is_unchanged
+from .output import Passage
+
+if TYPE_CHECKING:
+    from ..spaces.documents.space import Documents
+
+_LENGTH = 320
+"""About the characters in a passage. Passages overlap by half."""
+
+_FRAGMENT = re.compile(r"\S(?:.{0,159}?(?:[.!?](?=\s)|[。！？]|$)|.{0,159}(?=\s)|.{0,159})", re.MULTILINE)
+"""A sentence, or the part of one that is on one line, of at most 160 characters."""
+
+
+class _Fragment(NamedTuple):
+    line: int
+    text: str
+
+
+def passage_of(catalogue: Catalogue, metadata: Any, question: Any) -> Passage | None:
+    """The passage for a hit with this `metadata`, from its file as it is now; None unless it fills one."""
+    origin = Origin.of(metadata)
+    path = origin and origin.part == "file" and catalogue.path_of(origin)
+    if not (origin and path):
+        return None
+    layout = (
+        catalogue.folders[origin.folder].layout if origin.folder else Layout(catalogue.earlier_format(path))
+    )
+    try:
+        if not os.path.isfile(path):
+            return Passage(path, "missing")
+        text = document_text(catalogue.source(path, layout))
+    except (OSError, FormatError):
+        return Passage(path, "missing")
+    passage = Passage(path, "unchanged" if is_unchanged(path, origin) else "changed")
+    fragments = list(_fragments(text))
+    windows = list(_windows(fragments))
+    texts = [_joined(fragments[start:stop]) for start, stop in windows]
+    best = catalogue.index.rank(question, texts, 1, explain=True)
+    if not best.matches:
+        return passage
+    tokens, (start, stop) = cast("Documents", catalogue.index.space).tokens, windows[best.ids[0]]
+    met = [set(match.met) for match in best.matches[0] if match.met]
+    first, last = _shortest_cover([set(tokens(fragment.text)) for fragment in fragments[start:stop]], met)
+    shown = _completed(fragments, start + first, start + last)
+    marks = list(_marks(_joined(shown), set().union(*met), tokens))
+    return passage._replace(line=shown[0].line, text=_joined(shown), marks=marks)
+
+
+def _fragments(text: str) -> Iterator[_Fragment]:
+    line, position = 1, 0
+    for found in _FRAGMENT.finditer(text):
+        line += text.count("\n", position, found.start())
+        position = found.start()
+        yield _Fragment(line, found[0])
+
+
+def _joined(fragments: Sequence[_Fragment]) -> str:
+    return " ".join(" ".join(fragment.text for fragment in fragments).split())
+
+
+def _windows(fragments: Sequence[_Fragment]) -> Iterator[tuple[int, int]]:
+    """The starts and stops of runs of fragments, each of two halves."""
+    cuts, length = [0], 0
+    for position, fragment in enumerate(fragments, 1):
+        length += len(fragment.text)
+        if length >= _LENGTH // 2 or position == len(fragments):
+            cuts.append(position)
+            length = 0
+    return zip(cuts[:-2], cuts[2:], strict=True) if len(cuts) > 2 else iter([(0, len(fragments))])
+
+
+def _shortest_cover(words: list[set[str]], met: list[set[str]]) -> tuple[int, int]:
+    """The first and the last of the fewest fragments that have, of each set of words that were `met`, one."""
+    has = [{term for term, own in enumerate(met) if not own.isdisjoint(found)} for found in words]
+    wanted, best = set().union(*has), (0, len(words) - 1)
+    for first in range(len(words)):
+        covered: set[int] = set()
+        for last in range(first, min(len(words), first + best[1] - best[0])):
+            covered |= has[last]
+            if covered == wanted:
+                best = first, last
+                break
+    return best
+
+
+def _completed(fragments: Sequence[_Fragment], first: int, last: int) -> Sequence[_Fragment]:
+    """Those from `first` to `last`, and what follows in the same paragraph while they are short."""
+    length = sum(len(fragment.text) for fragment in fragments[first : last + 1])
+    while last + 1 < len(fragments) and fragments[last + 1].line <= fragments[last].line + 1:
+        length += len(fragments[last + 1].text)
+        if length > _LENGTH * 2 // 3:
+            break
+        last += 1
+    return fragments[first : last + 1]
+
+
+def _marks(text: str, met: set[str], tokens: Any) -> Iterator[tuple[int, int]]:
+    """Where the words that were `met` stand. One that is spelt otherwise is marked from space to space."""
+    for chunk in re.finditer(r"\S+", text):
+        if words := sorted(met.intersection(tokens(chunk[0])), key=len, reverse=True):
+            spans = [
+                own.span() for own in re.finditer("|".join(map(re.escape, words)), chunk[0], re.IGNORECASE)
+            ]
+            for start, stop in spans or [(0, len(chunk[0]))]:
+                yield chunk.start() + start, chunk.start() + stop
