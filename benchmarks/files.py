@@ -1,6 +1,7 @@
 """What reading files adds to a build, and what a sync costs."""
 
 import contextlib
+import gc
 import io
 import json
 import tempfile
@@ -127,6 +128,7 @@ def syncing(folder):
 
 
 def main():
+    gc.set_threshold(200_000)  # as the command does when it starts
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         sets = {

@@ -9,12 +9,12 @@ from ..terminal import say
 _HITS = 5
 _QUESTIONS = (
     "run a shell command and get its output",
-    "break a long paragraph into lines",
-    "number of processors in this computer",
+    "wrap a long paragraph into lines",
+    "how many CPUs does this machine have",
     "make a temporary folder",
 )
 _FILLERS = "anything can everything few how in into many much on some something what when where whether"
-"""Questions are full of these words. Docstrings are not, so IDF would give them the most weight."""
+"""Questions are full of these words. Docstrings are not, so as rare words they would weigh the most."""
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -26,17 +26,16 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     import tswindex as tw
 
+    from ...spaces.documents.languages import stop_words
     from ..answering import answer_queries, answer_questions
     from ..catalogue import Catalogue
     from ..docstrings import docstring_records
     from ..inserting import Insertion
     from ..queries import typed_queries
 
-    records, space = list(docstring_records()), tw.Documents()
-    if options.exact:
-        weights = tw.idf(record.item for record in records)
-        space = tw.Documents(weights=weights, stop_words=[*space.stop_words, *_FILLERS.split()])
-    index = tw.Index(space)
+    records = list(docstring_records())
+    weights = tw.idf(record.item for record in records) if options.exact else None
+    index = tw.Index(tw.Documents(weights=weights, stop_words=[*stop_words("english"), *_FILLERS.split()]))
     Insertion(index).run(records)
     say(f"Indexed {len(index):,} docstrings of Python's standard library.")
     questions, k = typed_queries(options.texts or _QUESTIONS, "documents"), options.k or _HITS
