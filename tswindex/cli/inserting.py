@@ -45,7 +45,9 @@ class Insertion:
     def run(self, records: Iterable[Record]) -> None:
         """Insert the records. Those without ids are numbered."""
         emptied: list[Id] = []
-        stream = self._filled(_named_alike(progress(records, "Reading", "items")), emptied)
+        stream = _named_alike(progress(records, "Reading", "items"))
+        if self._index.space.name == "documents":
+            stream = self._filled(stream, emptied)
         named: list[Record] = []
         if (first := next(stream, None)) is not None and first.id is None:
             self._insert(_until_named(chain([first], stream), named), None, emptied)
@@ -97,13 +99,12 @@ class Insertion:
             inserted = self._index.insert(
                 items(copies[0]), ids, map(metadata, copies[1]), replace=self._replace, on_empty="skip"
             )
-        for where, name, id in zip(places, given, inserted, strict=True):
-            if id is None:
-                self._skip(where, name, emptied)
-                continue
-            if name is None and not is_new and str(id) in before:  # a command line could not tell them apart
+        for position in (position for position, id in enumerate(inserted) if id is None):
+            self._skip(places[position], given[position], emptied)
+        self.ids += [id for id in inserted if id is not None]
+        for where, name, id in () if is_new else zip(places, given, inserted, strict=True):
+            if name is None and id is not None and str(id) in before:  # a command line could not tell which
                 raise FormatError(where, f"needs an id, since a stored item has its number, {id}, for one")
-            self.ids.append(id)
             self.replaced += self._replace and id in before
 
 

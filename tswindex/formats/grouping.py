@@ -70,7 +70,7 @@ def grouped_records(
                 _check_one_item(name, [run.values[column], rival], where)
             if metadata.pop(name, None) is not None:
                 table.source.notes.add("left out, as varying in an item,", [name])
-        if not unnoted.isdisjoint(metadata):
+        if unnoted and not unnoted.isdisjoint(metadata):
             table.source.notes.add("kept", metadata)
             unnoted -= metadata.keys()
         points = run.parts[0] if len(run.parts) == 1 else np.concatenate(run.parts)

@@ -12,7 +12,7 @@ from .delimited import DelimitedTable
 from .dialect import Expected
 from .errors import FormatError, PathLike, Unreadable, place
 from .records import Record, Source
-from .rows import checked_id
+from .rows import checked_id, metadata_rows
 from .table import Block, Table, without_totals
 
 _TAXON_COLUMNS = ("OTU ID", "OTU", "Feature ID", "ASV ID", "ASV")
@@ -99,11 +99,10 @@ def _in_rows(table: Table, columns: Columns, tips: set[str]) -> Iterator[Record]
         _check_orientation(table, block.cells[labels], taxa, tips)
     for block in chain(head, blocks):
         _check_counts(table, block, [f"taxon {name!r}" for name in taxa])
-        for position, row in enumerate(block.rows):
-            where = table.place(row)
-            metadata = {table.names[column]: block.cells[column][position] for column in kept}
-            name = checked_id(block.cells[labels][position], where)
-            yield Record(_nonzero(taxa, block.numbers[position]), where, name, metadata)
+        places = [*map(table.place, block.rows)]
+        samples = (_nonzero(taxa, counts) for counts in block.numbers)
+        names = map(checked_id, block.cells[labels], places)
+        yield from map(Record, samples, places, names, metadata_rows(table, block, kept))
 
 
 def _check_orientation(table: Table, labels: np.ndarray, header: np.ndarray, tips: set[str]) -> None:

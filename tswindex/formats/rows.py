@@ -2,8 +2,8 @@
 
 import json
 from array import array
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..measures import Measure
 from .columns import Columns
 from .errors import FormatError, Unreadable
 from .records import Record, Source
-from .table import Table, without_totals
+from .table import Block, Table, without_totals
 
 
 class Fields(NamedTuple):
@@ -127,12 +127,21 @@ def histogram_rows(table: Table) -> Iterator[Record]:
     columns.note("kept", kept)
     names = tuple(table.names[column] for column in numbers)
     for block in without_totals(table, numbers, kept if ids is None else [*kept, ids]):
-        cells = [(table.names[column], block.cells[column]) for column in kept]
-        for position, (row, values) in enumerate(zip(block.rows, block.numbers, strict=True)):
-            where = table.place(row)
-            name = None if ids is None else checked_id(block.cells[ids][position], where)
-            metadata = {field: column[position] for field, column in cells}
-            yield Record(Labelled(values, names) if table.has_header else values, where, name, metadata)
+        items: Iterable[Any] = (
+            map(Labelled, block.numbers, repeat(names)) if table.has_header else block.numbers
+        )
+        places = [*map(table.place, block.rows)]
+        own_ids = repeat(None) if ids is None else map(checked_id, block.cells[ids], places)
+        yield from map(Record, items, places, own_ids, metadata_rows(table, block, kept))
+
+
+def metadata_rows(table: Table, block: Block, kept: Sequence[int]) -> Iterator[dict[str, Any]]:
+    """The cells of the `kept` columns by name, for each row of a block."""
+    if not kept:
+        return repeat({})
+    names = [table.names[column] for column in kept]
+    rows = zip(*(block.cells[column] for column in kept), strict=True)
+    return (dict(zip(names, row, strict=True)) for row in rows)
 
 
 def _numeric_columns(table: Table, used: set[int | None]) -> list[int]:

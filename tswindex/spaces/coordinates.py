@@ -39,8 +39,9 @@ def real_array(value: Any, position: int, name: str) -> Array:
 def in_known_order(value: Any, matcher: NameMatcher, position: int) -> Any:
     """`value`, with its columns in the order that the `matcher` knows, if they have names."""
     try:
-        value = frame_numbers(value) if is_frame(value) else value
-        return matcher.ordered(value) if isinstance(value, Labelled) else value
+        if isinstance(value, Labelled):
+            return matcher.ordered(value)
+        return matcher.ordered(frame_numbers(value)) if is_frame(value) else value
     except ValueError as error:
         raise ItemError(position, str(error)) from None
 
