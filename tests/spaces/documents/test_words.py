@@ -147,3 +147,28 @@ def test_a_long_text_has_the_words_of_its_lines():
     index = tw.Index(space)
     index.insert([sentence, sentence * 5000])
     assert index[1] == pytest.approx(index[0])
+
+
+@pytest.mark.parametrize("weights", [None, {"us": 3, "b": 0}])
+def test_many_strings_are_read_as_each_is_alone(weights, rng):
+    pieces = [
+        *"abAI19.,-+#<>=$%:)'/ \n\0",
+        "the",
+        "US",
+        "n't",
+        " ",
+        " ",
+        "É",
+        "退",
+        "ก็",
+        "€",
+        "\udc80",
+        "\xa0",
+    ]
+    space = spelling(weights=weights)
+    texts = ["".join(rng.choice(np.array(pieces, object), rng.integers(30))) for _ in range(1500)]
+    together, alone = tw.Index(space), tw.Index(space)
+    assert together.insert(texts, on_empty="skip") == alone.insert(map(space.tokens, texts), on_empty="skip")
+    assert [together[name] for name in together] == [alone[name] for name in alone]
+    with pytest.raises(tw.ItemError, match="item 70: it has no words"):
+        together.insert(["x"] * 70 + ["the"])

@@ -13,7 +13,7 @@ from ...errors import StorageError, require
 from ...measures import Array
 from ...storage import Bundle
 from .vectors import sound_vectors
-from .wordpiece import PieceTable, fetch
+from .wordpiece import LONGEST_WORD, PieceTable, fetch
 
 _FILES = ("tokenizer.json", "model.safetensors")
 
@@ -49,9 +49,18 @@ class ModelTable(PieceTable):
     def rows(self) -> dict[str, int]:
         return dict(sorted(self._tokenizer.get_vocab().items(), key=lambda entry: entry[1]))
 
-    def spelling(self, word: str) -> tuple[list[int], bool]:
+    def spellings(self, words: list[str]) -> tuple[Array, Array]:
+        pieces: list[int] = []
+        stops = []
+        for word in words:
+            own, whole = self._spelling(word)
+            pieces += own
+            stops.append((len(pieces), not whole))
+        return np.array(pieces, np.int64), np.array(stops, np.int64).reshape(-1, 2)
+
+    def _spelling(self, word: str) -> tuple[list[int], bool]:
         """Pieces without text are left out: the mark for the start of a word, and that for unknown."""
-        if not word.isprintable():
+        if len(word) > LONGEST_WORD or not word.isprintable():
             return [], False
         pieces = self._tokenizer.encode(f" {word}", add_special_tokens=False).ids
         texts = [self._tokenizer.decode([piece]).strip() for piece in pieces]
@@ -78,7 +87,7 @@ def model_table(source: str | os.PathLike[str]) -> ModelTable:
             "vectors": _token_table(weights),
         }
         table = ModelTable(Bundle(arrays))
-        table.spelling("word")
+        table.spellings(["word"])
     except (StorageError, TypeError, ValueError) as error:
         raise ValueError(f"the model in {weights.parent} cannot be used: {error}") from error
     return table

@@ -11,6 +11,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from ...base.limits import MAX_WORDS
 from ...domains import Domain
 from ...errors import ItemError
 from ...measures import Array, Measures
@@ -29,6 +30,9 @@ from .wordpiece import MODEL, PieceTable, default_table
 
 _UNSEEN = 2**31 - 1
 _COUNTS = np.empty(0)
+
+_MANY = 64
+"""So many strings are read faster together."""
 
 _SHARED, _FEWEST = 3, 256
 """Trees for a sample are grown on the words that this many items share, and on about this many at least."""
@@ -108,6 +112,8 @@ class Documents(OpenVocabularySpace):
     def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
         vocabulary = cast(Vocabulary, domain)
         listed = vocabulary.lexicon.rows
+        if many := self._many_strings(items):
+            return self._read_numbered(*many, vocabulary, skip_empty)
         words: list[str] = []
         offsets, given = [0], []
         for position, item in enumerate(items):
@@ -135,6 +141,26 @@ class Documents(OpenVocabularySpace):
         if empty and dropped:
             dropped = [dropped[item] for item in np.delete(np.arange(len(dropped)), empty)]
         return Batch(measures, vocabulary, empty, dropped, coverage)
+
+    def _many_strings(self, items: Any) -> tuple[list[str], Array, Array] | None:
+        """Strings of up to `MAX_WORDS` characters cannot pass the limit on words."""
+        many = type(items) is list and len(items) >= _MANY
+        if many and all(type(item) is str and len(item) <= MAX_WORDS for item in items):
+            return self._splitter.numbered(items)
+        return None
+
+    def _read_numbered(
+        self, words: list[str], numbers: Array, offsets: Array, vocabulary: Vocabulary, skip_empty: bool
+    ) -> Batch:
+        """Item i has the `words` at `numbers[offsets[i]:offsets[i + 1]]`, which all have vectors."""
+        rows = np.fromiter(map(vocabulary.lexicon.rows.get, words, repeat(_UNSEEN)), np.int32, len(words))
+        vocabulary = self._meet(words, rows, vocabulary)[0]
+        masses = self._weights.of(words)[numbers] if self._weights else _COUNTS
+        measures, empty = tally(rows[numbers], masses, offsets)
+        if empty and not skip_empty:
+            own = numbers[offsets[empty[0]] : offsets[empty[0] + 1]]
+            raise ItemError(empty[0], _why_empty([words[number] for number in own]))
+        return Batch(measures, vocabulary, empty, None, Coverage(len(numbers)))
 
     def _counted(self, text: str, listed: Container[str], position: int) -> dict[str, int]:
         if len(text) > LONG:

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
-from itertools import filterfalse
+from itertools import compress, filterfalse
+
+import numpy as np
 
 from ...base.lazy import lazy
+from ...measures import Array, offsets_of
 from . import tokens
+from .interning import interned
 from .vectors import WordTable
 
 _LONGEST = 16
@@ -49,7 +53,9 @@ class Splitter:
         lowered = set(map(str.lower, given))
         attached = {word for word in lowered if re.fullmatch(r"'\w+|\w+'", word)}
         self._attached = _attached_pattern(attached)
-        parts = {tuple(tokens.split(word, self._cut)): word for word in lowered - attached}
+        parts = {
+            tuple(tokens.split(word, self._cut)): word for word in lowered - attached if not _is_plain(word)
+        }
         self._stop_words = lowered - attached
         phrases = {own: word for own, word in parts.items() if own and own != (word,)}
         self._stop_phrases = Phrases(phrases) if phrases else None
@@ -63,17 +69,33 @@ class Splitter:
             return words
         return self._listed_spellings.replaced(words)
 
+    def numbered(self, texts: list[str]) -> tuple[list[str], Array, Array] | None:
+        """`words` for many texts: some words, the number among them of each in the texts, and their offsets.
+
+        It is None if there are phrases to replace, for which words must be taken in their order.
+        """
+        if self._stop_phrases or not self._table.spells:
+            return None
+        words, numbers, offsets = interned([self._spaced(text)[0] for text in texts])
+        kept = ~np.fromiter(map(self._stop_words.__contains__, words), bool, len(words))
+        counts = kept[numbers]
+        numbers = (kept.cumsum(dtype=np.int32) - 1)[numbers[counts]]
+        return list(map(str.lower, compress(words, kept.tolist()))), numbers, offsets_of(counts)[offsets]
+
     def _plain(self, text: str) -> list[str]:
+        text, has_capitals = self._spaced(text)
+        words = self._stop_phrases.replaced(text.split()) if self._stop_phrases else text.split()
+        kept = filterfalse(self._stop_words.__contains__, words)
+        return list(map(str.lower, kept) if has_capitals else kept)
+
+    def _spaced(self, text: str) -> tuple[str, bool]:
+        """The words with spaces between them, and whether any may have been left in capitals."""
         text = tokens.normalised(text)
-        capitals = self._capitals is not None and self._capitals.search(text)
+        capitals = self._capitals and self._capitals.search(text)
         text = self._lowered_but_for_names(text, capitals.start()) if capitals else text.lower()
         if self._attached and "'" in text:
             text = self._attached.sub(" ", text)
-        words = tokens.split(text, self._cut)
-        if self._stop_phrases:
-            words = self._stop_phrases.replaced(words)
-        kept = filterfalse(self._stop_words.__contains__, words)
-        return list(map(str.lower, kept) if capitals else kept)
+        return tokens.spaced(text, self._cut), bool(capitals)
 
     def _lowered_but_for_names(self, text: str, first: int) -> str:
         """Stop words keep their capitals, unless the start of a sentence or shouting explains those."""
@@ -98,7 +120,7 @@ class Splitter:
         rows = self._table.rows
         found: dict[tuple[str, ...], str] = {}
         for word in rows:
-            if word.isascii() and word.isalnum() and word.islower():
+            if _is_plain(word):
                 continue
             parts = tuple(self._plain(word))
             if not all(map(rows.__contains__, parts)) and len(word) < len(found.get(parts, word + " ")):
@@ -114,6 +136,11 @@ class Splitter:
                 end -= 1
             yield "".join(letters[start:end])
             start = end
+
+
+def _is_plain(word: str) -> bool:
+    """Whether splitting would surely leave it as it is."""
+    return word.isascii() and word.isalnum() and word.islower()
 
 
 def _attached_pattern(words: set[str]) -> re.Pattern[str] | None:

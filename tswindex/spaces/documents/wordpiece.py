@@ -3,8 +3,8 @@
 import unicodedata
 from collections.abc import Iterable
 from hashlib import shake_128
+from itertools import repeat
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -12,12 +12,13 @@ from xxhash import xxh3_64_intdigest
 from ...base.jit import jit
 from ...base.lazy import lazy
 from ...measures import Array
+from .trie import spell, trie_of
 from .vectors import WordTable
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 
-_LONGEST_WORD = 64
+LONGEST_WORD = 64
 """Anything longer is data, not a word, and is not spelt."""
 
 _SLOTS, _PROBES = 2**17, 128
@@ -37,16 +38,9 @@ class PieceTable(WordTable):
 
     def lookup(self, words: list[str], normalize: bool) -> tuple[list[str], Array]:
         size = (self.dimension + 7) // 8
-        pieces: list[int] = []
-        stops, bits = [], bytearray()
-        for word in words:
-            own, whole = self.spelling(word) if len(word) <= _LONGEST_WORD else ([], False)
-            pieces += own
-            stops.append((len(pieces), not whole))
-            bits += shake_128(word.encode("utf-8", "surrogatepass")).digest(size)
+        bits = b"".join([shake_128(word.encode("utf-8", "surrogatepass")).digest(size) for word in words])
         signs = np.unpackbits(np.frombuffer(bits, np.uint8)).reshape(len(words), 8 * size)
-        spelling = np.array(pieces, np.int64), np.array(stops, np.int64).reshape(-1, 2)
-        return words, _compose(self.vectors, *spelling, signs, normalize)
+        return words, _compose(self.vectors, *self.spellings(words), signs, normalize)
 
     def columns(self, words: Iterable[str]) -> tuple[list[int], int]:
         """A word that is no piece takes the first free slot from its hash on, and keeps it."""
@@ -66,42 +60,27 @@ class PieceTable(WordTable):
                 return slot
         return key % _SLOTS
 
-    def spelling(self, word: str) -> tuple[list[int], bool]:
-        """The pieces of a word, and whether it is one of them, letter for letter.
+    def spellings(self, words: list[str]) -> tuple[Array, Array]:
+        """The pieces of all `words`; and for each, where its pieces end and whether it is not itself a piece.
 
         WordPiece takes the longest piece that fits, again and again, ignoring case and accents.
         """
-        if word in self.rows:
-            return [self.rows[word]], True
-        letters = word.lower()
-        if not letters.isascii():
-            letters = "".join(
-                c for c in unicodedata.normalize("NFD", letters) if unicodedata.category(c) != "Mn"
-            )
-        (node, inner), pieces, start = self._tries, [], 0
-        while start < len(letters):
-            piece = None
-            for place in range(start, len(letters)):
-                if (node := node.get(letters[place])) is None:
-                    break
-                if "" in node:
-                    piece, start = node[""], place + 1
-            if piece is None:
-                return [], False
-            pieces.append(piece)
-            node = inner
-        return pieces, False
+        wholes = np.fromiter(map(self.rows.get, words, repeat(-1)), np.int64, len(words))
+        letters = "\0".join([*map(_letters, words), ""]).encode("utf-8", "surrogatepass")
+        return spell(letters, wholes, *self._trie)
 
     @lazy
-    def _tries(self) -> tuple[Any, Any]:
-        """The pieces that start a word, and those within one, by letter. The key "" gives a piece's row."""
-        tries: tuple[Any, Any] = {}, {}
-        for piece, row in self.rows.items():
-            node = tries[piece.startswith("##")]
-            for letter in piece.removeprefix("##"):
-                node = node.setdefault(letter, {})
-            node[""] = row
-        return tries
+    def _trie(self) -> tuple[Array, Array, Array]:
+        pieces = [piece.replace("\0", "\1") for piece in self.rows]
+        return trie_of("\0".join([*pieces, ""]).encode("utf-8", "surrogatepass"))
+
+
+def _letters(word: str) -> str:
+    if len(word) > LONGEST_WORD or "\0" in word:
+        return ""
+    if word.isascii():
+        return word.lower()
+    return "".join(c for c in unicodedata.normalize("NFD", word.lower()) if unicodedata.category(c) != "Mn")
 
 
 def default_table() -> WordTable:
