@@ -135,10 +135,18 @@ def rare_words(index, texts, count=1000):
 
 
 def question_times(methods):
-    """The mean over XQuAD's English questions, in the quickest of three passes, taken in turn."""
-    questions = judged("xquad-en").questions
-    passes = [{name: harness.mean_seconds(ask, questions) for name, ask in methods.items()} for _ in range(3)]
-    return {f"A question: {name}": harness.duration(min(own[name] for own in passes)) for name in methods}
+    """The mean over XQuAD's English questions, when new and again. Methods take turns by the hundred."""
+    questions, cells = judged("xquad-en").questions, {}
+    for ask in methods.values():
+        for question in judged("cranfield").questions:
+            ask(question)
+    for title in "A new question", "Asked again":
+        totals = Counter()
+        for start in range(0, len(questions), 100):
+            for name, ask in methods.items():
+                totals[name] += harness.seconds(list, map(ask, questions[start : start + 100]))
+        cells |= {f"{title}: {name}": harness.duration(totals[name] / len(questions)) for name in methods}
+    return cells
 
 
 def timed(build, *args):

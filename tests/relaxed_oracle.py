@@ -94,6 +94,8 @@ def smoothed(distances, documents):
     table *= np.log((len(table) + 1) / np.count_nonzero(table, axis=0))
     table /= np.linalg.norm(table, axis=1, keepdims=True)
     cosines = table @ table.T * (1 - np.eye(len(table)))
+    feedback = (cosines + np.diag(cosines.max(axis=1)))[:, :5].sum(axis=1)
+    distances = distances - 0.3 * (distances - distances[0]) * feedback / max(feedback.max(), 1e-100)
     pulls = 8 * cosines**3 / cosines.max(axis=1, keepdims=True).clip(1e-100) ** 2
     return distances - (pulls * (distances[:, None] - distances).clip(0)).sum(axis=1) / (
         1 + pulls.sum(axis=1)

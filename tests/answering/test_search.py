@@ -9,7 +9,7 @@ import pytest
 from relaxed_oracle import Oracle
 
 import tswindex as tw
-from tswindex.answering import postings
+from tswindex.answering import postings, ranking
 
 CLOSE = 2e-7
 """The cosines of smoothing are float32."""
@@ -38,6 +38,7 @@ def test_pruning_is_exact(trees, rng):
 
 def test_rarity_is_that_of_the_items_now_stored(rng, tmp_path, monkeypatch):
     monkeypatch.setattr(postings, "BLOCK", 150)
+    assert ranking.BLOCK == 2**16  # it was imported before, so its working arrays suit later tests too
     index, documents = filled(rng, 400)
     for count in 60, 9, 1:
         new = prose.documents(rng, count)

@@ -71,8 +71,13 @@ def ranked(
         return np.empty(0, np.int64), np.empty(0)
     statistics = tuple(whole) if whole else (_OWN, collection.size, collection.mean_length)
     work = len(question.words) * collection.size // _PAIRS + k * _HIT
-    asked, scratch = (question.keys, question.masses), _scratch.arrays
-    return interruptibly(work, _ranked, collection.blocks, asked, statistics, allowed, k, smooth, scratch)
+    asked = question.keys, question.masses
+    return interruptibly(work, _with_scratch, collection.blocks, asked, statistics, allowed, k, smooth)
+
+
+def _with_scratch(*arguments: Any) -> tuple[Array, Array]:
+    """That of the thread which does the work, since after an interrupt its caller may ask again."""
+    return _ranked(*arguments, _scratch.arrays)  # type: ignore[call-arg]
 
 
 @jit

@@ -15,7 +15,7 @@ from ..base.rounding import SLACK
 from ..base.sorting import sort
 from ..measures import Array
 from .formula import saturation
-from .postings import BLOCK, PEAK, SPACING, START, Postings, find
+from .postings import PEAK, SPACING, START, Postings, find
 
 _SEARCH_COST = 24
 """A binary search of a list takes as long as reading this many of its postings."""
@@ -79,7 +79,7 @@ def nearest(
     room, scale = keys.size + 1, 1 / mean_length
     numbers, order = np.empty(room, np.int64), np.empty(room, np.int64)
     terms = _Terms(numbers, np.empty(room), np.empty(room), np.empty(room), order, np.empty(room))
-    histogram, entries = np.empty(_BINS + 1, np.int32), np.empty(BLOCK + 1, np.uint32)
+    histogram, entries = np.empty(_BINS + 1, np.int32), np.empty(len(items), np.uint32)
     for block in blocks:
         candidates = _Candidates(
             scores, items, allowed[block.start : block.start + len(block.alive)], histogram, entries

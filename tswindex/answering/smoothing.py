@@ -1,10 +1,16 @@
-"""Documents that are alike tend to answer the same questions, so each of the first hits is drawn up toward
-the better ones that resemble it. This is score regularisation (Diaz, 2005), in one step and one direction:
+"""Documents that are alike tend to answer the same questions, so the first hits are drawn up, in two steps.
 
-    d_i ← d_i − Σ_j a_ij max(d_i − d_j, 0) / (1 + Σ_j a_ij)      a_ij = PULL · cos_ij³ / (max_j cos_ij)²
+First toward the best, as far as each resembles the leading ones, as in pseudo-relevance feedback:
+
+    d_i ← d_i − FEEDBACK · (d_i − d_1) · f_i / max_j f_j        f_i = Σ_{j ≤ LEADING} cos_ij
+
+Then toward the better ones that resemble it most, as in score regularisation (Diaz, 2005):
+
+    d_i ← d_i − Σ_j a_ij max(d_i − d_j, 0) / (1 + Σ_j a_ij)     a_ij = PULL · cos_ij³ / cos_ii², for j ≠ i
 
 The cosines are between vectors of √count · ln((n + 1) / m), for a stem that is in the signatures of m of
-these n hits. No hit passes the best, and none falls behind a hit that takes no part.
+these n hits; cos_ii stands for the greatest of the other cos_ij. No hit passes the best, and none falls
+behind a hit that takes no part.
 """
 
 import numpy as np
@@ -17,7 +23,7 @@ from ..measures import Array
 HITS = 32
 """So many take part. `_products` holds a row of them in two vectors."""
 
-PULL = 8.0
+FEEDBACK, LEADING, PULL = 0.3, 5, 8.0
 
 STEMS = 64
 """The signature of a document is its commonest stems, at most so many."""
@@ -103,24 +109,42 @@ def _products(entries: Array, offsets: Array, slots: Array) -> Array:
 
 
 @jit
+def _cosines(products: Array) -> Array:
+    hits = len(products)
+    cosines, scales = np.empty((hits, hits)), np.empty(hits)
+    for hit in range(hits):
+        scales[hit] = 1 / np.sqrt(np.float64(products[hit, hit]) + 1e-100)
+        products[hit, hit] = 0
+    for hit in range(hits):
+        nearest = 0.0
+        for other in range(hits):
+            cosines[hit, other] = products[hit, other] * scales[hit] * scales[other]
+            nearest = max(nearest, cosines[hit, other])
+        cosines[hit, hit] = nearest
+    return cosines
+
+
+@jit
 def smooth_hits(distances: Array, names: Array, entries: Array, offsets: Array, slots: Array) -> None:
     """Lower the first of the ascending `distances`, which have these signatures, and sort them again.
 
     Their `names` move with them, and break ties.
     """
-    products, hits = _products(entries, offsets, slots), len(offsets) - 1
-    pulled, scales = np.empty(hits), np.empty(hits)
+    cosines, hits = _cosines(_products(entries, offsets, slots)), len(offsets) - 1
+    fed, pulled, greatest = np.zeros(hits), np.empty(hits), 1e-100
     for hit in range(hits):
-        scales[hit] = 1 / np.sqrt(np.float64(products[hit, hit]) + 1e-100)
-        products[hit, hit] = 0
+        for other in range(min(hits, LEADING)):
+            fed[hit] += cosines[hit, other]
+        greatest = max(greatest, fed[hit])
     for hit in range(hits):
-        nearest, total, gain = 1e-100, 0.0, 0.0
+        fed[hit] = distances[hit] - FEEDBACK * (distances[hit] - distances[0]) * fed[hit] / greatest
+    for hit in range(hits):
+        total = gain = 0.0
         for other in range(hits):
-            cosine = products[hit, other] * scales[hit] * scales[other]
-            nearest = max(nearest, cosine)
-            total += cosine * cosine * cosine
-            gain += cosine * cosine * cosine * max(distances[hit] - distances[other], 0.0)
-        pulled[hit] = topk.rounded(distances[hit] - gain / (nearest * nearest / PULL + total))
+            cube = cosines[hit, other] ** 3 if other != hit else 0.0
+            total += cube
+            gain += cube * max(fed[hit] - fed[other], 0.0)
+        pulled[hit] = topk.rounded(fed[hit] - gain / (cosines[hit, hit] ** 2 / PULL + total + 1e-100))
     for hit in range(hits):
         place, name = hit, names[hit]
         while place and (pulled[hit], name) < (distances[place - 1], names[place - 1]):
