@@ -1,5 +1,7 @@
 """Wasserstein distances by scipy and POT, with no code of the package."""
 
+from bisect import bisect_left
+
 import numpy as np
 import ot
 from scipy.optimize import linear_sum_assignment
@@ -12,6 +14,17 @@ def assigned(lengths, order):
     """(Σ length^order)^(1/order) over the best matching of a square matrix. For low orders."""
     cost = lengths**order
     return cost[linear_sum_assignment(cost)].sum() ** (1 / order)
+
+
+def bottleneck(lengths, order=np.inf):
+    """The least longest length over the matchings of a square matrix."""
+
+    def is_enough(level):
+        too_long = lengths > level
+        return not too_long[linear_sum_assignment(too_long)].any()
+
+    levels = np.unique(lengths)
+    return levels[bisect_left(levels, True, key=is_enough)]
 
 
 def transported(lengths, a, b, order):
@@ -48,7 +61,9 @@ def diagram_distance(x, z, norm, order, solve=assigned):
             lengths[:n, :m] = cdist(ours, theirs, METRICS[norm])
             lengths[:n, m:] = slope * np.abs(ours[:, 1:] - ours[:, :1])
             lengths[n:, :m] = slope * np.abs(theirs[:, 1] - theirs[:, 0])
-            parts.append(solve(lengths, order))
+            parts.append((bottleneck if order == np.inf else solve)(lengths, order))
+    if order == np.inf:
+        return max(parts)
     unit = max(parts) or 1
     return unit * sum((part / unit) ** order for part in parts) ** (1 / order)
 

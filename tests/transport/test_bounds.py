@@ -23,6 +23,7 @@ from tswindex.base.rounding import SLACK
 from tswindex.transport.bounds import rwmd, table_dual
 from tswindex.transport.bounds.cloud_dual import CLOUD_DUAL
 from tswindex.transport.bounds.diagram_dual import DIAGRAM_DUAL
+from tswindex.transport.bounds.hausdorff import HAUSDORFF
 from tswindex.transport.bounds.persistence import PERSISTENCE
 from tswindex.transport.bounds.rwmd import RWMD
 from tswindex.transport.bounds.sliced import SLICED
@@ -178,7 +179,7 @@ class Bound(NamedTuple):
     adapter: Callable
     kinds: list[str]
     floor: float
-    """The share of the distance that it reaches for a quarter of the plain items, at orders up to 2."""
+    """The share of the distance that it reaches for a quarter of the plain items, at orders 1, 2 and ∞."""
     orders: tuple[float, ...] = ORDERS
 
 
@@ -187,10 +188,11 @@ BOUNDS = {
     "cloud dual": Bound(listed(CLOUD_DUAL), CLOUDS, 0.95),
     "cloud early stop": Bound(early_stop, CLOUDS, 0.2),
     "simplex dual": Bound(simplex_dual, CLOUDS, 0.35),
-    "persistence": Bound(listed(PERSISTENCE), DIAGRAMS, 0.2),
+    "persistence": Bound(listed(PERSISTENCE), DIAGRAMS, 0.2, (*ORDERS, np.inf)),
+    "Hausdorff": Bound(listed(HAUSDORFF), DIAGRAMS, 0.7, (np.inf,)),
     "diagram dual": Bound(listed(DIAGRAM_DUAL), DIAGRAMS, 0.95),
     "diagram dual after the scan": Bound(listed(PERSISTENCE, DIAGRAM_DUAL), DIAGRAMS, 0.95),
-    "diagram early stop": Bound(early_stop, DIAGRAMS, 0.8),
+    "diagram early stop": Bound(early_stop, DIAGRAMS, 0.8, (*ORDERS, np.inf)),
     "matching dual": Bound(matching_dual, DIAGRAMS, 0.45),
     "RWMD": Bound(listed(RWMD), WORDS, 0.45),
     "RWMD with a potential": Bound(listed(RWMD, potential=True), WORDS, 0.55),
@@ -248,7 +250,7 @@ def test_a_bound_is_not_vacuous(name):
     """It is also within 2% somewhere, or else the test above could not tell that it had grown too large."""
     bound = BOUNDS[name]
     for kind, order in product(bound.kinds, bound.orders):
-        assert order > 2 or np.quantile(shares(name, kind, "plain", order), 0.75) >= bound.floor, (
+        assert 2 < order < np.inf or np.quantile(shares(name, kind, "plain", order), 0.75) >= bound.floor, (
             kind,
             order,
         )
@@ -260,7 +262,7 @@ def test_every_bound_of_every_metric_is_tested():
     assert metrics == {
         type(space.metric(space.empty_domain())) for space in map(made_up.space, made_up.SPACES)
     }
-    for kind, order in product(KINDS, ORDERS):
+    for kind, order in [*product(KINDS, ORDERS), *product(DIAGRAMS, [np.inf])]:
         problem = problem_of(kind, "plain")
         tested = {getattr(own.adapter, "bound", None) for own in BOUNDS.values() if kind in own.kinds}
         assert tested >= set(problem.metric.bounds(problem.asked(order))), kind

@@ -7,6 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 from cascades import every_bound, nearest, solves, view
+from oracles import bottleneck
 from scipy.optimize import linear_sum_assignment
 
 from tswindex.base import topk
@@ -55,6 +56,8 @@ def lengths(x, z, norm):
 
 
 def assignment(x, z, norm, order):
+    if order == INF:
+        return bottleneck(lengths(x, z, norm)) if len(x) + len(z) else 0.0
     costs = lengths(x, z, norm) ** order
     return costs[linear_sum_assignment(costs)].sum() ** (1 / order)
 
@@ -79,6 +82,11 @@ def search(metric, query, batch, order, k, candidates, radius=INF):
         ([(0, 4), (5, 7)], [(1, 5)], 2, 1, 8**0.5),
         ([(0, 4), (5, 7)], [(1, 5)], INF, 2, 2**0.5),
         ([(0, 4), (5, 7)], [(1, 5)], 2, 2, 2),
+        ([(0, 4), (5, 7)], [(1, 5)], INF, INF, 1),
+        ([(0, 9), (0, 9)], [(0, 8)], INF, INF, 4.5),
+        ([(0, INF), (5, INF), (1, 2)], [(3, INF), (4, INF)], 2, INF, 3),
+        ([(0, INF), (1, 2)], [(0, 4), (1, 2)], INF, INF, INF),
+        ([], [], 1, INF, 0),
         ([(0, 10)], [(1, 11)], 2, 1, 2**0.5),
         ([(0, 0.1)], [(10, 10.1)], 2, 1, 0.02**0.5),
     ],
@@ -90,6 +98,7 @@ def test_distances_worked_by_hand(a, b, norm, order, expected):
 def test_dimensions_are_kept_apart():
     a, b = diagram([(0, 6)], [(1, 3)]), diagram([], [(0, 6)], [(0, 8)])
     assert DiagramMetric(INF).distance(a, b, 2) == pytest.approx((9 + 9 + 16) ** 0.5)
+    assert DiagramMetric(INF).distance(a, b, INF) == 4
 
 
 def test_heras_distances(data):
@@ -140,6 +149,34 @@ def test_dense_layers_equal_an_assignment(rng, norm, order, spread):
         assert metric.distance(a, a, order) == 0
 
 
+@pytest.mark.parametrize("norm", NORMS)
+def test_bottleneck_distances_and_plans_equal_the_best_matching(rng, norm):
+    metric = DiagramMetric(norm)
+    for style, most in itertools.product(STYLES, [2, 5, 9, 20, 40] * 8 + [150]):
+        x, z = (random_pairs(rng, most, style) for _ in range(2))
+        raised = np.array([0, rng.choice([0, 0, 7])])  # so that few points go to the diagonal
+        x, z = (side.repeat(rng.choice([1, 1, 1, 3], len(side)), axis=0) + raised for side in (x, z))
+        a, b, expected = diagram(x), diagram(z), assignment(x, z, norm, INF)
+        distance, plan = metric.distance(a, b, INF), metric.plan(a, b, INF)
+        assert distance == pytest.approx(expected, rel=1e-15, abs=0)
+        assert distance == metric.distance(b, a, INF) == plan.lengths.max(initial=0)
+        for ends, item in ((plan.sources, a), (plan.targets, b)):
+            assert np.array_equal(np.bincount(ends + 1, plan.masses, len(item.weights) + 1)[1:], item.weights)
+        matrix = lengths(a.points[:, :2], b.points[:, :2], norm)
+        assert plan.lengths == pytest.approx(matrix[plan.sources, plan.targets])
+        asked, item = Query(metric, a, INF), np.arange(1)
+        assert metric.solve(asked, b, item, distance) == distance
+        assert distance == 0 or metric.solve(asked, b, item, np.nextafter(distance, 0)) == INF
+
+
+def test_bottleneck_distances_equal_gudhis(rng):
+    gudhi = pytest.importorskip("gudhi")
+    for style, most in itertools.product(STYLES[1:], (3, 30, 30, 300)):
+        x, z = (np.vstack([random_pairs(rng, most, style), [(rng.random() / 9, INF)]]) for _ in range(2))
+        expected = gudhi.bottleneck_distance(x, z, 0)
+        assert DiagramMetric(INF).distance(diagram(x), diagram(z), INF) == pytest.approx(expected, rel=1e-15)
+
+
 def test_distances_equal_gudhis(rng):
     peer = pytest.importorskip("gudhi.wasserstein")
     for norm, order in itertools.product(NORMS, ORDERS):
@@ -148,22 +185,24 @@ def test_distances_equal_gudhis(rng):
         assert DiagramMetric(norm).distance(diagram(x), diagram(z), order) == pytest.approx(expected)
 
 
-def test_a_plan_spans_layers_and_refuses_unmatched_infinite_points():
+@pytest.mark.parametrize("order", [1, INF])
+def test_a_plan_spans_layers_and_refuses_unmatched_infinite_points(order):
     a, b = diagram([(0, 2), (1, INF)], [(0, 6)]), diagram([(4, INF)], [(0, 7)])
-    plan = DiagramMetric(INF).plan(a, b, 1)
+    plan = DiagramMetric(INF).plan(a, b, order)
     assert sorted(zip(*plan, strict=True)) == [(0, -1, 1, 1), (1, 0, 1, 3), (2, 1, 1, 1)]
     with pytest.raises(ValueError, match=r"dimension 0 they have 1 and 0 points of the form \(b, inf\)"):
-        DiagramMetric(INF).plan(a, diagram([]), 1)
+        DiagramMetric(INF).plan(a, diagram([]), order)
 
 
 def test_large_multiplicities_scale_the_cost(rng):
     a, b = (diagram(rng.integers(0, 9, (60, 2))) for _ in range(2))
     many = [Measures(item.points, item.weights * 1e9, item.offsets) for item in (a, b)]
     assert DiagramMetric(2).distance(*many, 1) == pytest.approx(1e9 * DiagramMetric(2).distance(a, b, 1))
+    assert DiagramMetric(2).distance(*many, INF) == DiagramMetric(2).distance(a, b, INF)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e-8, 1, 1e8, 1e200])
-@pytest.mark.parametrize("order", [1, 2, 5])
+@pytest.mark.parametrize("order", [1, 2, 5, INF])
 def test_any_scale_and_a_shared_far_point_change_nothing(rng, scale, order):
     for norm, far in itertools.product(NORMS, (1e3, 1e9, 1e30)):
         x, z = random_pairs(rng, 30, "spread"), random_pairs(rng, 30, "spread")
@@ -188,7 +227,7 @@ def test_high_orders_equal_the_best_of_all_matchings(rng, order):
 
 
 @pytest.mark.parametrize("norm", NORMS)
-@pytest.mark.parametrize("order", [*ORDERS, 40.0])
+@pytest.mark.parametrize("order", [*ORDERS, 40.0, INF])
 def test_no_bound_rules_out_an_item_at_its_own_distance(rng, norm, order):
     metric, none = DiagramMetric(norm), np.empty(0, np.int64)
     for style, scale, most in itertools.product(STYLES, (1e-40, 1e-20, 1e-8, 1, 1e8, 1e40), (1, 8, 150)):
@@ -203,7 +242,7 @@ def test_no_bound_rules_out_an_item_at_its_own_distance(rng, norm, order):
 
 
 @pytest.mark.parametrize("norm", NORMS)
-@pytest.mark.parametrize("order", [*ORDERS, 40.0])
+@pytest.mark.parametrize("order", [*ORDERS, 40.0, INF])
 @pytest.mark.parametrize("style", STYLES)
 def test_search_equals_brute_force(rng, norm, order, style):
     def draw():
@@ -227,8 +266,9 @@ def test_bounds_spare_most_solves(rng):
     assert solves(counts) < 25
 
 
-def test_a_pair_too_large_is_refused(rng):
+@pytest.mark.parametrize("order", [1, INF])
+def test_a_pair_too_large_is_refused(rng, order):
     metric, large = DiagramMetric(2), diagram(rng.random((20_001, 2)))
     for attempt in (metric.distance, metric.plan, lambda a, b, p: search(metric, a, b, p, 1, np.arange(1))):
         with pytest.raises(ValueError, match=r"20,001 and 20,001 points.*limit is 400,000,000"):
-            attempt(large, large, 1)
+            attempt(large, large, order)

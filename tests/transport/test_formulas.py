@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cascades import bounds_of, view
-from oracles import spanning_tree
+from oracles import METRICS, spanning_tree
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
@@ -11,6 +11,7 @@ from tswindex.transport import sinkhorn
 from tswindex.transport.bounds import rwmd
 from tswindex.transport.bounds.cloud_dual import CLOUD_DUAL
 from tswindex.transport.bounds.diagram_dual import DIAGRAM_DUAL
+from tswindex.transport.bounds.hausdorff import HAUSDORFF
 from tswindex.transport.bounds.persistence import ENDS, PERSISTENCE, SIZES
 from tswindex.transport.bounds.sliced import SLICED, _frames
 from tswindex.transport.bounds.table_dual import TABLE_DUAL
@@ -59,6 +60,17 @@ def test_persistence(order, rng):
     gaps = np.add.reduceat(deltas[0] - deltas[1], (ENDS - SIZES).astype(int))
     expected = (SIZES ** (1 - order) @ abs(gaps) ** order) ** (1 / order)
     assert bound(PERSISTENCE, tw.Diagrams(), x, z, order) == pytest.approx(expected, rel=1e-4)
+    longest = abs(gaps / SIZES).max()
+    assert bound(PERSISTENCE, tw.Diagrams(), x, z, np.inf) == pytest.approx(longest, rel=1e-4)
+
+
+def test_hausdorff(order, rng):
+    """It serves order ∞ alone, so the parameter picks the norm."""
+    norm, (x, z) = order if order < 3 else np.inf, (rng.random((n, 2)).cumsum(axis=1) for n in (20, 9))
+    lengths = cdist(x, z, METRICS[norm])
+    deltas = np.diff(np.vstack([x, z])).ravel() * 2 ** (1 / norm - 1)
+    expected = np.minimum(deltas, np.r_[lengths.min(axis=1), lengths.min(axis=0)]).max()
+    assert bound(HAUSDORFF, tw.Diagrams(norm), x, z, np.inf, expected * (1 - 1e-9)) == pytest.approx(expected)
 
 
 def histograms(rng, size=40):

@@ -2,7 +2,8 @@
 
 That distance, δ, changes by no more than a point moves, and sorting is optimal on a line (Peyré and Cuturi,
 2019, section 2.6). Lists are padded with zeros, and kept as sums over 16 blocks of ranks. By Jensen's
-inequality, a block of s ranks adds at least s^(1 − p) |difference of its sums|^p to W_p^p.
+inequality, a block of s ranks adds at least s^(1 − p) |difference of its sums|^p to W_p^p, and
+W_∞ is at least that difference over s.
 """
 
 from typing import Any, NamedTuple
@@ -93,7 +94,7 @@ def _scan(
             bound = float(np.sqrt(total(gaps * gaps)))
         else:
             bound = largest = float(greatest(gaps))
-            if 0 < largest <= threshold:
+            if 0 < largest <= threshold and order < np.inf:
                 store(lanes, 0, gaps)
                 powers = 0.0
                 for block in range(BLOCKS):

@@ -5,14 +5,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...base.diagram_layout import FORMS, KINDS
-from ...base.threads import interruptibly
+from ...base.threads import LONG, interruptibly
 from ...measures import Array, Measures
 from ..bounds.diagram_dual import DIAGRAM_DUAL
+from ..bounds.hausdorff import HAUSDORFF
 from ..bounds.persistence import PERSISTENCE
 from ..metric import Metric, PairBound, Plan, Query, Scan
 from ..solvers.diagrams.costs import DIAGONAL, MOVE, Diagram, diagrams_of
 from ..solvers.diagrams.dense import dense_moves
-from ..solvers.diagrams.layers import joined, layer_moves, layer_pairs, small_distances
+from ..solvers.diagrams.layers import (
+    bottleneck_distances,
+    bottleneck_layer_moves,
+    joined,
+    layer_moves,
+    layer_pairs,
+    small_distances,
+)
+from ..vectors import longest
 
 MAX_PAIRS = 400_000_000
 """The most pairs of distinct finite points in one dimension. It bounds time, not memory."""
@@ -25,10 +34,12 @@ class DiagramMetric(Metric):
         self.norm = float(norm)
 
     def bounds(self, query: Query) -> Sequence[Scan | PairBound]:
-        return PERSISTENCE, DIAGRAM_DUAL
+        return PERSISTENCE, HAUSDORFF if query.order == np.inf else DIAGRAM_DUAL
 
     def solve(self, query: Query, stored: Measures, items: Array, threshold: float) -> Array:
         own, order = query.measure, query.order
+        if order == np.inf:
+            return self._bottleneck(own, stored, items, threshold)
         distances = small_distances(diagrams_of(own), diagrams_of(stored), items, self.norm, order, threshold)
         for at in np.isnan(distances).nonzero()[0].tolist():
             distance = 0.0
@@ -47,11 +58,24 @@ class DiagramMetric(Metric):
                     f" {x.weights.sum():.0f} and {z.weights.sum():.0f} points of the form"
                     f" {FORMS[layer % KINDS]}"
                 )
-            parts.append(self._moves(layer, x, z, float(order), np.inf)[0])
+            if order == np.inf:
+                parts.append(bottleneck_layer_moves(x, z, layer, self.norm))
+            else:
+                parts.append(self._moves(layer, x, z, float(order), np.inf)[0])
             for end, start in zip(("source", "target"), starts, strict=True):
                 parts[-1][end] += start * (parts[-1][end] != DIAGONAL)
         moves = np.concatenate(parts, dtype=MOVE)
         return Plan(moves["source"], moves["target"], moves["mass"], moves["length"])
+
+    def _bottleneck(self, own: Measures, stored: Measures, items: Array, threshold: float) -> Array:
+        arguments = diagrams_of(own), diagrams_of(stored), items, self.norm, threshold
+        if len(own.weights) * len(stored.weights) <= LONG:
+            return bottleneck_distances(*arguments)
+        pairs = len(own.weights) * longest(stored.offsets, items)
+        if pairs > MAX_PAIRS:
+            for item in items.tolist():
+                _checked_layers(own, stored.span(item, item + 1))
+        return interruptibly(pairs, bottleneck_distances, *arguments)
 
     def _moves(
         self, layer: int, x: Diagram, z: Diagram, order: float, threshold: float
@@ -61,8 +85,8 @@ class DiagramMetric(Metric):
         return found or interruptibly(pairs, layer_moves, x, z, layer, self.norm, order, threshold)
 
 
-def _layers(a: Measures, b: Measures) -> Iterator[tuple[int, Diagram, Diagram, tuple[int, int]]]:
-    """Each layer, its points in both diagrams, and where those start; unless one is too large to match."""
+def _checked_layers(a: Measures, b: Measures) -> list[tuple[int, ...]]:
+    """The `layer_pairs`, unless one is too large to match."""
     pairs = layer_pairs(a.points, b.points).tolist()
     for layer, i, i_stop, j, j_stop in pairs:
         n, m = i_stop - i, j_stop - j
@@ -71,7 +95,12 @@ def _layers(a: Measures, b: Measures) -> Iterator[tuple[int, Diagram, Diagram, t
                 f"exact matching between {n:,} and {m:,} points of dimension {layer // KINDS} weighs"
                 f" {n * m:,} pairs; the limit is {MAX_PAIRS:,}"
             )
-    for layer, i, i_stop, j, j_stop in pairs:
+    return pairs
+
+
+def _layers(a: Measures, b: Measures) -> Iterator[tuple[int, Diagram, Diagram, tuple[int, int]]]:
+    """Each layer, its points in both diagrams, and where those start."""
+    for layer, i, i_stop, j, j_stop in _checked_layers(a, b):
         x, z = (
             Diagram(a.points[i:i_stop], a.weights[i:i_stop]),
             Diagram(b.points[j:j_stop], b.weights[j:j_stop]),

@@ -28,19 +28,11 @@ from ....base.simd import (
 )
 from ....measures import Array
 from ...costs import CostScale
-from .costs import DIAGONAL, LANES, MOVE, RankedPoints, capped_cost, fill_gains, set_move
+from .costs import DIAGONAL, LANES, RankedPoints, capped_cost, fill_gains
+from .flows import AlternatingTree, Flows, augment, empty_tree, flows_of, pairs_of
 
 _CHEAP_GAINS, _DEAR_GAINS = 2**16, 2**25
 """How many gains are kept: few at orders 1 and 2, where computing one beats fetching it from memory."""
-
-
-class _Flows(NamedTuple):
-    """Point j of z has `used[j]` slots from `starts[j]` on, each a point of x and the mass matched to it."""
-
-    starts: Array
-    used: Array
-    partners: Array
-    masses: Array
 
 
 class _Paths(NamedTuple):
@@ -48,22 +40,12 @@ class _Paths(NamedTuple):
 
     distance: Array
     """By point of z, the least reduced cost of a path to it so far."""
-    via: Array
-    """The place in `queue` of the point before it on that path."""
     open_potential: Array
     """Its potential, or infinity once its distance is final."""
     final: Array
-    closed: Array
-    """The points of z whose distances are final."""
     reach: Array
     """By point of x, its distance plus its potential."""
-    seen: Array
-    """The last search to reach it."""
-    before: Array
-    """The point of z before it, and the `slot` that joins the two."""
-    slot: Array
-    queue: Array
-    """The points of x that have been reached."""
+    tree: AlternatingTree
     gains: Array
     """Row r has the gains of the point `gains_of[r]` of x."""
     gains_of: Array
@@ -125,22 +107,14 @@ def match(
     Once it has been called for both sides, the pairs are optimal. It gives up when the budget is below 0.
     `pairs` are the moves so far, from z to x. Those returned go from x to z, as the next call wants them.
     """
-    flows = _no_flows(x, z)
-    for k in range(len(pairs)):
-        _add_flow(flows, pairs[k]["target"], pairs[k]["source"], pairs[k]["mass"])
+    flows = flows_of(x, z, pairs)
     budget = _match_all(x, z, scale, budget, flows, _no_paths(x, z, scale))
-    starts, used, partners, masses = flows
-    pairs, count = np.empty(len(masses), MOVE), 0
-    for j in range(z.size):
-        for slot in range(starts[j], starts[j] + used[j]):
-            set_move(pairs, count, partners[slot], j, masses[slot], 0.0)
-            count += masses[slot] > 0
-    return pairs[:count], budget
+    return pairs_of(flows), budget
 
 
 @jit(allocates=False)
 def _match_all(
-    x: RankedPoints, z: RankedPoints, scale: CostScale, budget: float, flows: _Flows, paths: _Paths
+    x: RankedPoints, z: RankedPoints, scale: CostScale, budget: float, flows: Flows, paths: _Paths
 ) -> float:
     search = 0
     for root in range(x.size):
@@ -151,41 +125,27 @@ def _match_all(
                 raise RuntimeError("the matching of two diagrams did not end within its limit of paths")
             potential, mass = x.potential[root], x.unmatched[root]
             i, j = _find_path(x, z, root, search, scale, flows, paths)
-            _augment(x, z, root, i, j, flows, paths)
+            augment(x, z, i, j, flows, paths.tree)
             budget -= mass * (potential - x.potential[root])
     return budget
-
-
-@jit(inline=True)
-def _no_flows(x: RankedPoints, z: RankedPoints) -> _Flows:
-    starts, used, slots = np.empty(z.size, np.int64), np.empty(z.size, np.int64), 0
-    for j in range(z.size):
-        starts[j], used[j] = slots, 0
-        slots += int(min(z.mass[j], x.size))
-    return _Flows(starts, used, np.empty(slots, np.int64), np.empty(slots))
 
 
 @jit(inline=True)
 def _no_paths(x: RankedPoints, z: RankedPoints, scale: CostScale) -> _Paths:
     width = len(z.mass)
     kept = min(x.size, (_CHEAP_GAINS if scale.order == 1 or scale.order == 2 else _DEAR_GAINS) // width + 1)
-    by_z, numbers = np.empty((4, width)), np.empty((6, max(x.size, z.size)), np.int64)
+    by_z = np.empty((3, width))
     paths = _Paths(
         distance=by_z[0],
-        via=by_z[1],
-        open_potential=by_z[2],
-        final=by_z[3],
-        closed=numbers[0],
+        open_potential=by_z[1],
+        final=by_z[2],
         reach=np.empty(x.size),
-        seen=numbers[1],
-        before=numbers[2],
-        slot=numbers[3],
-        queue=numbers[4],
+        tree=empty_tree(x, z),
         gains=np.empty((kept, width)),
-        gains_of=numbers[5],
+        gains_of=np.empty(kept, np.int64),
     )
-    for i in range(x.size):
-        paths.seen[i] = paths.gains_of[i] = -1
+    for row in range(kept):
+        paths.gains_of[row] = -1
     for j in range(width):
         paths.open_potential[j] = z.potential[j] if j < z.size else np.inf
     return paths
@@ -193,19 +153,20 @@ def _no_paths(x: RankedPoints, z: RankedPoints, scale: CostScale) -> _Paths:
 
 @jit(allocates=False)
 def _find_path(
-    x: RankedPoints, z: RankedPoints, root: int, search: int, scale: CostScale, flows: _Flows, paths: _Paths
+    x: RankedPoints, z: RankedPoints, root: int, search: int, scale: CostScale, flows: Flows, paths: _Paths
 ) -> tuple[int, int]:
     """Dijkstra's search from `root`, after which the potentials change so that the path found is tight.
 
-    It ends at (i, DIAGONAL), leaving a point of x unmatched, or at (DIAGONAL, j), an unmatched one of z.
+    It gives the end of that path, as `augment` takes it.
     """
+    tree = paths.tree
     for j in range(0, len(paths.distance), LANES):
         store(paths.distance, j, splat(np.inf))
-    paths.queue[0], paths.seen[root], paths.reach[root] = root, search, 0.0
+    tree.queue[0], tree.seen[root], paths.reach[root] = root, search, 0.0
     scanned, queued, closed, shortest, end = 0, 1, 0, 0.0, (root, DIAGONAL)
     while closed <= z.size:
         while scanned < queued:
-            i = paths.queue[scanned]
+            i = tree.queue[scanned]
             row = i if i < len(paths.gains) else i % len(paths.gains)
             if paths.gains_of[row] != i:
                 paths.gains_of[row] = i
@@ -219,19 +180,19 @@ def _find_path(
             shortest, end = distance, (DIAGONAL, j)
             break
         paths.final[j], paths.distance[j], paths.open_potential[j] = distance, np.inf, np.inf
-        paths.closed[closed] = j
+        tree.closed[closed] = j
         closed += 1
         for slot in range(flows.starts[j], flows.starts[j] + flows.used[j]):
             i = flows.partners[slot]
-            if flows.masses[slot] > 0 and paths.seen[i] != search:
-                paths.seen[i], paths.before[i], paths.slot[i], paths.queue[queued] = search, j, slot, i
+            if flows.masses[slot] > 0 and tree.seen[i] != search:
+                tree.seen[i], tree.before[i], tree.slot[i], tree.queue[queued] = search, j, slot, i
                 paths.reach[i] = distance + x.potential[i]
                 queued += 1
                 if paths.reach[i] < shortest:
                     shortest, end = paths.reach[i], (i, DIAGONAL)
-    for i in paths.queue[:queued]:
+    for i in tree.queue[:queued]:
         x.potential[i] = paths.reach[i] - shortest
-    for j in paths.closed[:closed]:
+    for j in tree.closed[:closed]:
         paths.open_potential[j] = z.potential[j] = z.potential[j] + max(shortest - paths.final[j], 0.0)
     return end
 
@@ -243,7 +204,7 @@ def _relax(paths: _Paths, gains: Array, reach: float, place: int) -> None:
     for j in range(0, len(gains), LANES):
         old, new = load(paths.distance, j), start - load(gains, j) + load(paths.open_potential, j)
         store(paths.distance, j, minimum(new, old))
-        store(paths.via, j, select(at_most(old, new), load(paths.via, j), label))
+        store(paths.tree.via, j, select(at_most(old, new), load(paths.tree.via, j), label))
 
 
 @jit(inline=True, allocates=False)
@@ -256,42 +217,3 @@ def _nearest(distances: Array) -> tuple[float, int]:
     while j + LANES < len(distances) and not at_most(load(distances, j), splat(distance)):
         j += LANES
     return distance, j + trailing_zeros(at_most(load(distances, j), splat(distance)))
-
-
-@jit(allocates=False)
-def _augment(
-    x: RankedPoints, z: RankedPoints, root: int, i: int, j: int, flows: _Flows, paths: _Paths
-) -> None:
-    """Move as much mass as fits along the path from `root` to the end (i, j) that `_find_path` gave."""
-    if i == root:
-        return
-    last = i if j == DIAGONAL else paths.queue[int(paths.via[j])]
-    mass, point = x.unmatched[root] if j == DIAGONAL else min(x.unmatched[root], z.unmatched[j]), last
-    while point != root:  # each step goes back in the queue
-        mass = min(mass, flows.masses[paths.slot[point]])
-        point = paths.queue[int(paths.via[paths.before[point]])]
-    x.unmatched[root] -= mass
-    if j == DIAGONAL:
-        x.unmatched[last] += mass
-    else:
-        z.unmatched[j] -= mass
-        _add_flow(flows, last, j, mass)
-    while last != root:
-        j = paths.before[last]
-        flows.masses[paths.slot[last]] -= mass
-        last = paths.queue[int(paths.via[j])]
-        _add_flow(flows, last, j, mass)
-
-
-@jit(allocates=False)
-def _add_flow(flows: _Flows, i: int, j: int, mass: float) -> None:
-    """Add to the pair (i, j), in its own slot, or else an emptied one, or else the next."""
-    free = end = flows.starts[j] + flows.used[j]
-    for slot in range(flows.starts[j], end):
-        if flows.partners[slot] == i:
-            flows.masses[slot] += mass
-            return
-        if flows.masses[slot] == 0:
-            free = slot
-    flows.partners[free], flows.masses[free] = i, mass
-    flows.used[j] += free == end

@@ -3,7 +3,10 @@
     W_p = (min over matchings of Σ length^p)^(1/p),     where any finite point may go to the diagonal
 
 (Cohen-Steiner, Edelsbrunner, Harer and Mileyko, Lipschitz Functions Have L_p-Stable Persistence, 2010).
+At p = ∞ it is the least longest move: the bottleneck distance.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +16,9 @@ from ....base.rounding import FLOAT64, MAX_ROUNDS
 from ....measures import Array
 from ...costs import CostScale, power, root
 from .assignment import initialise, match
-from .costs import (
-    DIAGONAL,
-    MOVE,
-    Diagram,
-    DiagramBatch,
-    RankedPoints,
-    diagram_at,
-    plane_norm,
-    ranked,
-    set_move,
-)
+from .bottleneck import bottleneck_distance, bottleneck_moves
+from .costs import MOVE, Diagram, DiagramBatch, diagram_at, ranked, set_move
+from .flows import all_moves
 
 _FEWEST_ON_LINE, _FEWEST_DENSE = 1 << 13, 1 << 15
 """For fewer pairs of points than these, no other solver is quicker than augmenting paths."""
@@ -45,8 +40,7 @@ def small_distances(
     for at in range(len(items)):
         theirs, distance = diagram_at(stored, items[at]), 0.0
         for pair in layer_pairs(ours.points, theirs.points):
-            i, j = slice(pair["x_start"], pair["x_stop"]), slice(pair["z_start"], pair["z_stop"])
-            x, z = Diagram(ours.points[i], ours.weights[i]), Diagram(theirs.points[j], theirs.weights[j])
+            x, z = _within_layer(ours, theirs, pair)
             if is_large(x.points, z.points):
                 distance = np.nan
             elif distance <= threshold and distance < np.inf:
@@ -55,6 +49,37 @@ def small_distances(
                 )
         distances[at] = np.inf if distance > threshold else distance
     return distances
+
+
+@jit
+def bottleneck_distances(
+    query: DiagramBatch, stored: DiagramBatch, items: Array, norm: float, threshold: float
+) -> Array:
+    """W_∞ to each item, or infinity if above `threshold`."""
+    ours, distances = diagram_at(query, 0), np.empty(len(items))
+    for at in range(len(items)):
+        theirs, distance = diagram_at(stored, items[at]), 0.0
+        for pair in layer_pairs(ours.points, theirs.points):
+            x, z = _within_layer(ours, theirs, pair)
+            if pair["layer"] % KINDS:
+                distance = max(distance, _infinite_moves(x, z, pair["layer"] % KINDS, np.inf)[1])
+            elif distance <= threshold and distance < np.inf:
+                distance = bottleneck_distance(ranked(x, norm), ranked(z, norm), norm, distance, threshold)
+        distances[at] = np.inf if distance > threshold else distance
+    return distances
+
+
+@jit
+def bottleneck_layer_moves(x: Diagram, z: Diagram, layer: int, norm: float) -> Array:
+    if layer % KINDS:
+        return _infinite_moves(x, z, layer % KINDS, np.inf)[0]
+    return bottleneck_moves(ranked(x, norm), ranked(z, norm), norm)
+
+
+@jit(inline=True)
+def _within_layer(x: Diagram, z: Diagram, pair: Any) -> tuple[Diagram, Diagram]:
+    i, j = slice(pair["x_start"], pair["x_stop"]), slice(pair["z_start"], pair["z_stop"])
+    return Diagram(x.points[i], x.weights[i]), Diagram(z.points[j], z.weights[j])
 
 
 @jit(allocates=False)
@@ -123,8 +148,7 @@ def layer_moves(
             pairs, budget = match(theirs, ours, pairs, scale, budget)
         if not budget >= 0:
             return pairs, np.inf
-        moves = np.empty(len(pairs) + ours.size + theirs.size, MOVE)
-        moves = moves[: _list_moves(ours, theirs, pairs, norm, moves)]
+        moves = all_moves(ours, theirs, pairs, norm)
         distance = distance_of(moves, order)
         resolved = power(distance * _JUST_ABOVE**4 / unit, order) >= _RESOLVED or not high > _LEAST_UNIT
         if distance == 0 or (resolved and not halfway):
@@ -133,23 +157,6 @@ def layer_moves(
             low = unit
         high = best = min(best, distance)
     raise RuntimeError("no unit of length was small enough for the matching of two diagrams")
-
-
-@jit(allocates=False)
-def _list_moves(x: RankedPoints, z: RankedPoints, pairs: Array, norm: float, moves: Array) -> int:
-    """Write the `pairs`, which go from z to x, the other way round, and the diagonal's moves; count all."""
-    count = len(pairs)
-    for k in range(len(pairs)):
-        i, j = pairs[k]["target"], pairs[k]["source"]
-        length = plane_norm(x.birth[i] - z.birth[j], x.death[i] - z.death[j], norm)
-        set_move(moves, k, x.rows[i], z.rows[j], pairs[k]["mass"], length)
-    for i in range(x.size):
-        set_move(moves, count, x.rows[i], DIAGONAL, x.unmatched[i], x.delta[i])
-        count += x.unmatched[i] > 0
-    for j in range(z.size):
-        set_move(moves, count, DIAGONAL, z.rows[j], z.unmatched[j], z.delta[j])
-        count += z.unmatched[j] > 0
-    return count
 
 
 @jit
@@ -179,7 +186,7 @@ def distance_of(moves: Array, order: float) -> float:
     longest, powers = 0.0, 0.0
     for k in range(len(moves)):
         longest = max(longest, moves[k]["length"])
-    if longest == 0 or longest == np.inf:
+    if longest == 0 or longest == np.inf or order == np.inf:
         return longest
     unit = 1.0 if order == 1 else longest
     for k in range(len(moves)):
