@@ -82,11 +82,9 @@ def test_search_equals_brute_force(rng, order, dimension):
         assert k == 500 or hits.stages["solved"] + hits.stages["stopped early"] < 40
 
 
-def test_past_the_limits_a_pair_is_refused(rng):
-    large, small = cloud(rng.random((10_001, 2))), cloud([[0, 0]])
+def test_too_high_an_order_is_refused():
+    small = cloud([[0, 0]])
     for attempt in METRIC.distance, METRIC.plan:
-        with pytest.raises(ValueError, match=r"10,001 and 10,001 points.*100,000,000"):
-            attempt(large, large, 1)
         with pytest.raises(ValueError, match="order is 33; the limit is 32"):
             attempt(small, small, 33)
 

@@ -214,11 +214,12 @@ def test_a_long_query_on_a_large_vocabulary_takes_bounded_memory():
 
 
 def test_a_pair_too_large_is_refused():
-    metric, item = VocabularyMetric(np.arange(11_000.0)[:, None]), uniform(*range(11_000))
-    with pytest.raises(ValueError, match="11,000 and 11,000 points"):
-        metric.distance(item, item, 2)
-    with pytest.raises(ValueError, match="11,000 and 11,000 points"):
-        nearest(metric, item, [view(item)], 2)
+    metric, item = VocabularyMetric(np.arange(400_000.0).reshape(-1, 2)), uniform(*range(200_000))
+    other = Measures(item.points, np.arange(1, 200_001) / (100_000 * 200_001), item.offsets)
+    with pytest.raises(ValueError, match="200,000 and 200,000 points"):
+        metric.distance(item, other, 2)
+    with pytest.raises(ValueError, match="200,000 and 200,000 points"):
+        nearest(metric, other, [view(item)], 2, candidates=[0])
 
 
 @pytest.mark.parametrize("scale", [1e-90, 1e-30, 1e30, 1e90])

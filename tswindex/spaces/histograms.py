@@ -19,7 +19,7 @@ from ..trees.family import Family
 from ..trees.height import HeightTrees
 from .coordinates import default_chains, holder, in_known_order, real_array
 from .space import Batch
-from .weighted import WeightedSpace, tally
+from .weighted import WeightedSpace, dense_measures, tally
 
 
 class Histograms(WeightedSpace):
@@ -96,10 +96,9 @@ class Histograms(WeightedSpace):
             items = [self._row(item, matcher, position) for position, item in enumerate(items)]
         else:
             items = in_known_order(items, matcher, 0)
-        rows, masses, offsets = weighted_rows(items, len(self.points))
+        measures, empty = _measures(items, len(self.points))
         if matcher.names != domain.names:
             domain = ClosedVocabulary(self.points, matcher.names)
-        measures, empty = tally(rows, masses, offsets)
         if empty and not skip_empty:
             raise ItemError(empty[0], "its weights are all zero")
         return Batch(measures, domain, empty)
@@ -149,10 +148,18 @@ def as_matrix(items: Any) -> Any:
     return items.tocsr() if hasattr(items, "tocsr") else np.asanyarray(items)
 
 
+def _measures(items: Any, size: int) -> tuple[Measures, list[int]]:
+    """What `tally` gives for a batch of histograms with `size` bins. Sound dense rows take one pass."""
+    if isinstance(items, list) and items and all(_is_row(item, size) for item in items):
+        items = np.array(items, np.float64)
+    is_dense = type(items) is np.ndarray and items.dtype.kind in "biuf" and items.shape[1:] == (size,)
+    if is_dense and (measures := dense_measures(np.ascontiguousarray(items, np.float64))):
+        return measures, []
+    return tally(*weighted_rows(items, size))
+
+
 def weighted_rows(items: Any, size: int) -> tuple[Array, Array, Array]:
     """The arguments of `tally` for a batch of histograms with `size` bins, checked."""
-    if isinstance(items, list) and items and all(_is_row(item, size) for item in items):
-        items = np.array(items)
     if hasattr(items, "tocsr") or (type(items) is np.ndarray and items.dtype.kind in "biuf"):
         blocks = [_entries(items, size, 0)]
     else:

@@ -128,8 +128,8 @@ class Space(ABC):
     def wasserstein(self, a: Any, b: Any, *, order: float = 1) -> float:
         """The exact distance W_p(a, b) = (min over plans of Σ mass · distance^p)^(1/p), for p = `order`."""
         first, second, domain = self._pair(a, b)
-        costs = len(first.weights) * len(second.weights)
-        return float(interruptibly(costs, self.metric(domain).distance, first, second, checked_order(order)))
+        metric, order = self.metric(domain), checked_order(order)
+        return interruptibly(metric.work(first, second), metric.distance, first, second, order)
 
     def explain(self, a: Any, b: Any, *, order: float = 1) -> list[Move]:
         """An optimal plan from `a` to `b`, the costliest move first. The diagonal is called None."""

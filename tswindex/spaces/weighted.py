@@ -98,3 +98,32 @@ def _tally(rows: Array, masses: Array, offsets: Array) -> tuple[Array, Array, Ar
             size += weights[size] > 0
         bounds[item + 1], empty = size, empty or size == bounds[item]
     return points[:size], weights[:size], bounds, empty
+
+
+def dense_measures(matrix: Array) -> Measures | None:
+    """A measure for each float64 row, or None unless each has mass and no weight is negative or infinite."""
+    room = np.count_nonzero(matrix) + 1
+    points, weights, offsets = np.empty(room, np.int32), np.empty(room), np.zeros(len(matrix) + 1, np.int64)
+    if not _fill_dense(matrix, points, weights, offsets):
+        return None
+    return Measures(points[: offsets[-1]], weights[: offsets[-1]], offsets)
+
+
+@jit(allocates=False)
+def _fill_dense(matrix: Array, points: Array, weights: Array, offsets: Array) -> bool:
+    size = 0
+    for item in range(len(matrix)):
+        start, largest, sound = size, 0.0, True
+        for column in range(matrix.shape[1]):
+            weight = matrix[item, column]
+            points[np.uint64(size)], weights[np.uint64(size)] = column, weight
+            size, largest, sound = size + (weight > 0), max(largest, weight), sound & (weight >= 0)
+        if not (sound and 0 < largest < np.inf):
+            return False
+        normalise(weights, start, size, headroom(largest))
+        offsets[item + 1] = size
+        for entry in range(start, size):
+            sound &= weights[entry] > 0  # unless it has underflowed
+        if not sound:
+            return False
+    return True

@@ -86,6 +86,10 @@ class Metric(ABC):
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
         """An optimal plan between two batches of one item each."""
 
+    def work(self, a: Measures, b: Measures) -> int:
+        """How long `distance` may stay in compiled code, in the unit of `interruptibly`."""
+        return len(a.weights) * len(b.weights)
+
     def distance(self, a: Measures, b: Measures, order: float) -> float:
         """W_order between two batches of one item each."""
         return float(self.solve(Query(self, a, float(order)), b, ONLY_ITEM, np.inf)[0])

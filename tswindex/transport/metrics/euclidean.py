@@ -8,17 +8,22 @@ import numpy as np
 from ...base.threads import interruptibly
 from ...measures import Array, Measures
 from ..bounds.cloud_dual import CLOUD_DUAL
+from ..bounds.coarse_dual import COARSE_DUAL
 from ..bounds.rwmd import RWMD
 from ..bounds.sliced import SLICED
 from ..bounds.table_dual import TABLE_DUAL
 from ..costs import check_order
 from ..metric import Metric, PairBound, Plan, Query, Scan, SegmentView
-from ..solvers.euclidean import solve_items
-from ..solvers.pair import euclidean_lengths, euclidean_transport
+from ..solvers.euclidean import moving, solve_items
+from ..solvers.line import line_distances, line_plan
+from ..solvers.pair import euclidean_lengths, euclidean_transport, large_transport
 from ..vectors import NO_IDS, VectorMeasures
 
 _FEW_AXES = 24
 """In more dimensions, projections prove little, and costs are dear unless they come from 8-bit products."""
+
+LARGE_QUERY = 512
+"""A query of so many points may meet items that are too large for a bound on a matrix of costs."""
 
 
 class EuclideanMetric(Metric):
@@ -26,7 +31,12 @@ class EuclideanMetric(Metric):
 
     def bounds(self, query: Query) -> Sequence[Scan | PairBound]:
         check_order(query.order)
-        return (SLICED, CLOUD_DUAL) if query.measure.points.shape[1] <= _FEW_AXES else (RWMD, TABLE_DUAL)
+        size, axes = query.measure.points.shape
+        if axes > _FEW_AXES:
+            return RWMD, TABLE_DUAL
+        if axes == 1:
+            return (SLICED,)
+        return (SLICED, CLOUD_DUAL, COARSE_DUAL) if size >= LARGE_QUERY else (SLICED, CLOUD_DUAL)
 
     def solve(self, query: Query, stored: Measures, items: Array, threshold: float) -> Array:
         return self._solve(query, stored, self.of_stored(stored), items, threshold)
@@ -37,16 +47,34 @@ class EuclideanMetric(Metric):
         check_order(query.order)
         own, mean_size = self.of_query(query), len(stored.weights) // len(stored)
         costs = len(own.weights) * mean_size * len(items)
-        distances = interruptibly(costs, solve_items, own, vectors, items, query.order, threshold)
+        if own.vectors.shape[1] == 1:
+            distances = line_distances(own, vectors, items, query.order)
+        else:
+            distances = interruptibly(costs, solve_items, own, vectors, items, query.order, threshold)
         for at in np.isnan(distances).nonzero()[0].tolist():
-            a, b = self.coordinates(query.measure), self.coordinates(stored.span(items[at], items[at] + 1))
-            distances[at] = euclidean_transport(a, b, query.order, threshold)[0]
+            if found := large_transport(
+                *moving(own, vectors, items[at], query.order), query.order, threshold
+            ):
+                distances[at] = found[0]
+            else:
+                a, b = (
+                    self.coordinates(query.measure),
+                    self.coordinates(stored.span(items[at], items[at] + 1)),
+                )
+                distances[at] = euclidean_transport(a, b, query.order, threshold)[0]
         return distances
 
     def plan(self, a: Measures, b: Measures, order: float) -> Plan:
         a, b = self.coordinates(a), self.coordinates(b)
-        sources, targets, masses = euclidean_transport(a, b, float(order), np.inf)[1]
+        check_order(order)
+        if a.points.shape[1] == 1 and (plan := line_plan(a, b, float(order))):
+            return plan
+        found = large_transport(a.points, a.weights, b.points, b.weights, float(order), np.inf)
+        sources, targets, masses = (found or euclidean_transport(a, b, float(order), np.inf))[1]
         return Plan(sources, targets, masses, euclidean_lengths(a.points[sources], b.points[targets]))
+
+    def work(self, a: Measures, b: Measures) -> int:
+        return len(a.weights) + len(b.weights)  # a long solve is itself run `interruptibly`
 
     def coordinates(self, measures: Measures) -> Measures:
         """`measures` with float64 coordinates for points."""

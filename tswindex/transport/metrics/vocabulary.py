@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...measures import Array, Measures
+from ..bounds.cloud_dual import CLOUD_DUAL
+from ..bounds.coarse_dual import COARSE_DUAL
 from ..bounds.rwmd import RWMD
 from ..bounds.sliced import SLICED
 from ..bounds.table_dual import TABLE_DUAL
 from ..costs import check_order
 from ..metric import ONLY_ITEM, PairBound, Query, Scan, SegmentView
 from ..vectors import VectorMeasures
-from .euclidean import EuclideanMetric
+from .euclidean import LARGE_QUERY, EuclideanMetric
 
 _FEW_AXES = 8
 
@@ -31,7 +33,14 @@ class VocabularyMetric(EuclideanMetric):
 
     def bounds(self, query: Query) -> Sequence[Scan | PairBound]:
         check_order(query.order)
-        return (SLICED, RWMD, TABLE_DUAL) if self.vectors.shape[1] <= _FEW_AXES else (RWMD, TABLE_DUAL)
+        axes = self.vectors.shape[1]
+        if axes > _FEW_AXES:
+            return RWMD, TABLE_DUAL
+        if axes == 1:
+            return (SLICED,)
+        if len(query.measure.weights) >= LARGE_QUERY:
+            return SLICED, CLOUD_DUAL, COARSE_DUAL
+        return SLICED, RWMD, TABLE_DUAL
 
     def distance(self, a: Measures, b: Measures, order: float) -> float:
         """Unlike a stored item, `b` may have `extra` rows."""

@@ -4,8 +4,8 @@ The basis is a spanning tree on the m columns (nodes 0 to m − 1) and the n row
 the arc to its parent. Flows are integers, an arc without flow always hangs a row from a column (the tree is
 *strongly feasible*), and potentials are sums of costs on a grid: so pivots are exact and cannot cycle.
 
-The tree's shape is kept as the times at which a walk around it enters and leaves each node. Moving a subtree
-shifts three ranges of times, so a pivot is one pass of vector instructions with no list to follow.
+The nodes are also in a circular list, the *thread*, in which each subtree is one range that starts at its top
+(Ahuja, Magnanti and Orlin, Network Flows, 1993, section 11.3). So a pivot visits only the subtree that moves.
 The reduced cost of an arc is cost[i, j] − potential[j] + potential[m + i].
 """
 
@@ -15,55 +15,97 @@ import numpy as np
 
 from ...base.jit import jit
 from ...base.l1 import two_sum
-from ...base.simd import at_most, load, select, splat, store
 from ...measures import Array
 from ..duals import column_of, row_minimum
 
 
 class Basis(NamedTuple):
-    """Arrays by node, padded to whole vectors. The root is its own parent, and is entered at time 0."""
+    """Arrays by node. The root is its own parent."""
 
     parent: Array
     flow: Array
-    enter: Array
-    leave: Array
+    depth: Array
+    following: Array
+    preceding: Array
+    """The node's neighbours in the thread."""
     potential: Array
 
 
-class _Pivot(NamedTuple):
-    leaving: int
-    """The node whose arc leaves the basis."""
-    inner: int
-    """The end of the entering arc that is below that node."""
-    outer: int
+class Greedy(NamedTuple):
+    """A basis as it is built, an arc at a time. Each arc takes all that it can, and so closes one node."""
+
+    basis: Basis
+    left: Array
+    """The mass of each node that is not yet moved."""
+    closed: Array
+    """The nodes that are, in that sequence."""
+    columns: int
+    counts: Array
+    """How many nodes are closed, and how many of them are columns."""
+
+
+@jit(inline=True)
+def begin_basis(mass: Array, columns: int) -> Greedy:
+    """It uses up `mass`."""
+    size, counts = len(mass), np.zeros(2, np.int64)
+    links = np.empty((4, size), np.uint32)
+    basis = Basis(links[0], np.empty(size, np.int64), links[1], links[2], links[3], np.empty(size))
+    return Greedy(basis, mass, np.empty(size, np.uint32), columns, counts)
+
+
+@jit(inline=True, allocates=False)
+def add_arc(greedy: Greedy, i: int, j: int) -> bool:
+    """Join an open row and an open column. Gives whether that closed the column, or else the row."""
+    (parent, flow, _, _, _, _), left, closed, m, counts = greedy
+    fills_column = left[j] <= left[m + i] and counts[1] < m - 1
+    child, above = (j, m + i) if fills_column else (m + i, j)
+    closed[counts[0]], parent[child], flow[child] = child, above, left[child]
+    left[above] -= left[child]
+    counts[0] += 1
+    counts[1] += fills_column
+    return fills_column
+
+
+@jit(allocates=False)
+def finish_basis(greedy: Greedy) -> None:
+    """Once all rows are closed, thread the tree from its root, which is the column that is still open."""
+    basis, closed = greedy.basis, greedy.closed[: greedy.counts[0]]
+    root = basis.parent[closed[-1]]
+    basis.parent[root], basis.flow[root], basis.depth[root] = root, 0, 0
+    _link(basis, root, root)
+    for child in closed[::-1]:
+        parent = basis.parent[child]
+        basis.depth[child] = basis.depth[parent] + 1
+        _link(basis, child, basis.following[parent])
+        _link(basis, parent, child)
+
+
+@jit(inline=True, allocates=False)
+def _link(basis: Basis, first: Any, second: Any) -> None:
+    basis.following[first], basis.preceding[second] = second, first
+
+
+@jit(inline=True, allocates=False)
+def root_of(basis: Basis) -> Any:
+    node = np.uint32(0)
+    while basis.depth[node]:
+        node = basis.parent[node]
+    return node
 
 
 @jit
 def greedy_basis(cost: Array, mass: Array, v: Array) -> Basis:
     """Let each row in turn fill the open columns of least cost[i, j] − v[j]. Uses up `mass` and `v`."""
-    n, m = cost.shape
-    size = (n + m + 15) & -16
-    parent, enter, leave = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
-    flow, closed = np.empty(size, np.int64), np.empty(size, np.int64)
-    for node in range(size):
-        enter[node], leave[node] = 0, 1
-    i = j = 0
-    for step in range(n + m - 1):
+    (n, m), i = cost.shape, 0
+    greedy = begin_basis(mass, m)
+    while i < n:
         j = column_of(cost, i, v, row_minimum(cost, i, v))
-        if mass[j] <= mass[m + i] and step - i < m - 1:
-            child, above, v[j] = j, m + i, -np.inf
+        if add_arc(greedy, i, j):
+            v[j] = -np.inf
         else:
-            child, above, i = m + i, j, i + 1
-        closed[step], parent[child], flow[child] = child, above, mass[child]
-        mass[above] -= mass[child]
-        leave[above] += leave[child] + 1
-    parent[j], flow[j], mass[j] = j, 0, 1
-    for step in range(n + m - 2, -1, -1):  # `mass` now holds the next free time below each node
-        child = closed[step]
-        enter[child] = mass[parent[child]]
-        leave[child] += enter[child]
-        mass[child], mass[parent[child]] = enter[child] + 1, leave[child] + 1
-    return Basis(parent, flow, enter, leave, np.empty(size))
+            i += 1
+    finish_basis(greedy)
+    return greedy.basis
 
 
 @jit(inline=True, allocates=False)
@@ -72,34 +114,33 @@ def arc(parent: Array, node: int, m: int) -> tuple[int, int]:
     return max(node, parent[node]) - m, min(node, parent[node])
 
 
+@jit
+def arc_costs(cost: Array, basis: Basis, cap: float) -> Array:
+    """For each node, the cost of its arc, up to `cap`; 0 for the root."""
+    (n, m), parent = cost.shape, basis.parent
+    costs = np.empty(n + m)
+    for node in range(n + m):
+        costs[node] = 0.0 if parent[node] == node else min(cost[arc(parent, node, m)], cap)
+    return costs
+
+
 @jit(inline=True)
-def _on_grid(value: float, grid: float) -> float:
+def on_grid(value: float, grid: float) -> float:
     return np.rint(value / grid) * grid
 
 
 @jit
-def set_potentials(cost: Array, basis: Basis, grid: float, cap: float) -> tuple[float, Array]:
-    """Make every arc of the tree tight for its cost, capped and put on the `grid` unless that is 0.
+def set_potentials(costs: Array, basis: Basis, m: int, grid: float) -> tuple[float, Array]:
+    """Make every arc of the tree tight for its `arc_costs`, put on the `grid` unless that is 0.
 
     Gives the largest magnitude, and what rounding took from each potential.
     """
-    n, m = cost.shape
-    parent, _, enter, _, potential = basis
-    entered, rest = np.empty(2 * (n + m), np.int64), np.empty(len(potential))
-    for node in range(len(potential)):
-        potential[node] = rest[node] = 0.0
-    for time in range(len(entered)):
-        entered[time] = -1
-    for node in range(n + m):
-        entered[enter[node]] = node
-    count, largest = 0, 0.0
-    for time in range(1, len(entered)):
-        entered[count] = entered[time]
-        count += entered[time] >= 0
-    for place in range(count):
-        node = entered[place]
-        step = min(cost[arc(parent, node, m)], cap)
-        step = _on_grid(step, grid) if grid else step
+    parent, following, potential = basis.parent, basis.following, basis.potential
+    node, rest, largest = root_of(basis), np.empty(len(potential)), 0.0
+    potential[node] = rest[node] = 0.0
+    for _ in range(len(potential) - 1):
+        node = following[node]
+        step = on_grid(costs[node], grid) if grid else costs[node]
         potential[node], lost = two_sum(potential[parent[node]], step if node < m else -step)
         rest[node] = rest[parent[node]] + lost
         largest = max(largest, abs(potential[node]))
@@ -130,87 +171,87 @@ def improve(cost: Array, basis: Basis, grid: float, row: int, pivots: int) -> tu
         if best_row < 0:
             return row, made
         i, j = m + best_row, column_of(cost, best_row, potential, best_lowest)
-        reduced = _on_grid(cost[best_row, j], grid) - potential[j] + potential[i]
-        leaving, moved, on_row_side = _push(basis, i, j)
-        inner, outer, change = (i, j, -reduced) if on_row_side else (j, i, reduced)
-        pivot = _Pivot(int(np.int64(leaving)), inner, outer)
-        start, stop = _move_subtree(basis, pivot, change)
-        _reverse_path(basis, pivot, moved, start, stop)
+        pivot_on(basis, i, j, on_grid(cost[best_row, j], grid) - potential[j] + potential[i])
     return row, pivots
 
 
 @jit(inline=True, allocates=False)
-def _push(basis: Basis, i: int, j: int) -> tuple[Any, int, bool]:
-    """Send all that fits around the cycle that arc (i, j) closes. Gives the node whose arc leaves, the flow,
-    and whether that node is above i. Of the emptied arcs, the last on the way round from the apex leaves.
+def pivot_on(basis: Basis, i: Any, j: Any, reduced: float) -> None:
+    """Bring in the arc from node `i`, a row, to the column `j`, whose `reduced` cost is below 0."""
+    row, column = np.uint32(i), np.uint32(j)
+    leaving, moved, on_row_side = _push(basis, row, column)
+    inner, outer, change = (row, column, -reduced) if on_row_side else (column, row, reduced)
+    _move_subtree(basis, leaving, inner, outer, change)
+    node, above = inner, outer
+    while above != leaving:  # each arc from `inner` up to the leaving one goes to its other end
+        following = basis.parent[node]
+        basis.parent[node] = above
+        basis.flow[node], moved = moved, basis.flow[node]
+        node, above = following, node
+
+
+@jit(inline=True, allocates=False)
+def _push(basis: Basis, row: Any, column: Any) -> tuple[Any, int, bool]:
+    """Send all that fits around the cycle that an arc closes. Gives the node whose arc leaves, the flow, and
+    whether that node is above the row. Of the emptied arcs, the last on the way round from the apex leaves.
+
+    Flow falls on every second arc: those of the rows above `row`, and of the columns above `column`.
     """
-    parent, flow, enter, leave, _ = basis
-    first, last = min(enter[i], enter[j]), max(enter[i], enter[j])
-    moved, leaving = 1 << 62, np.uint32(0)
-    node = np.uint32(i)
-    while (enter[node] > first) | (leave[node] < last):
-        leaving = node if flow[node] < moved else leaving
-        moved = min(moved, flow[node])
-        node = parent[parent[node]]
-    node = np.uint32(j)
-    while (enter[node] > first) | (leave[node] < last):
-        leaving = node if flow[node] <= moved else leaving
-        moved = min(moved, flow[node])
-        node = parent[parent[node]]
+    parent, flow, depth = basis.parent, basis.flow, basis.depth
+    i, j, i_depth, j_depth = row, column, np.int64(depth[row]), np.int64(depth[column])
+    row_flow, column_flow, row_leaving, column_leaving = 1 << 62, 1 << 62, row, column
+    while (parent[i] != j) & (parent[j] != i):
+        if i_depth > j_depth:
+            row_leaving, row_flow = (i if flow[i] < row_flow else row_leaving), min(row_flow, flow[i])
+            i, i_depth = parent[parent[i]], i_depth - 2
+        else:
+            column_leaving, column_flow = (
+                (j if flow[j] <= column_flow else column_leaving),
+                min(column_flow, flow[j]),
+            )
+            j, j_depth = parent[parent[j]], j_depth - 2
+    if i_depth > j_depth:
+        row_leaving, row_flow, apex = (i if flow[i] < row_flow else row_leaving), min(row_flow, flow[i]), j
+    else:
+        column_leaving, column_flow, apex = (
+            (j if flow[j] <= column_flow else column_leaving),
+            min(column_flow, flow[j]),
+            i,
+        )
+    moved = min(row_flow, column_flow)
     if moved:
-        for end in (i, j):
-            node, change = np.uint32(end), -moved
-            while (enter[node] > first) | (leave[node] < last):
+        for end in (row, column):
+            node, change = end, -moved
+            while node != apex:
                 flow[node] += change
                 node, change = parent[node], -change
-    return leaving, moved, (enter[leaving] <= enter[i]) & (enter[i] < leave[leaving])
-
-
-@jit(inline=True)
-def _between(times: Any, first: Any, count: Any) -> Any:
-    """The bits of the lanes that are among `count` times from `first` on."""
-    return ~at_most(splat(np.uint32(count)), times - splat(np.uint32(first)))
+    return (row_leaving if row_flow < column_flow else column_leaving), moved, row_flow < column_flow
 
 
 @jit(inline=True, allocates=False)
-def _move_subtree(basis: Basis, pivot: _Pivot, change: float) -> tuple[Any, Any]:
-    """Retime the subtree that the pivot moves, and add `change` to its potentials. Gives its new times."""
-    (_, _, enter, leave, potential), (leaving, inner, outer) = basis, pivot
-    low, high = np.int64(enter[leaving]), np.int64(leave[leaving])
-    cut, hook, span = np.int64(enter[inner]), np.int64(enter[outer]), high - low + 1
-    if hook < low:
-        start, passed = hook + 1, (hook + 1, low - hook - 1, span)
-    else:
-        start, passed = hook - span + 1, (high + 1, hook - high, -span)
-    before, after = (low + 1, cut - low, start + span - 2 - cut), (cut + 1, high - cut - 1, start - cut)
-    for block in range(len(enter) >> 4):
-        at = 16 * block
-        times, values = load(enter, at), load(potential, at, 16)
-        store(potential, at, select(_between(times, low, span), values + splat(change, 16), values))
-        store(enter, at, _shifted(times, passed, before, after))
-        store(leave, at, _shifted(load(leave, at), passed, before, after))
-    return start, start + span - 1
+def _move_subtree(basis: Basis, leaving: Any, inner: Any, outer: Any, change: float) -> None:
+    """Thread the subtree of `leaving` so that it hangs by `inner` from `outer`, and `change` its potentials.
 
-
-@jit(inline=True)
-def _shifted(times: Any, passed: Any, before: Any, after: Any) -> Any:
-    """`times` with each of three ranges (first, count, shift) shifted."""
-    return _shift(times, after, _shift(times, before, _shift(times, passed, times)))
-
-
-@jit(inline=True)
-def _shift(times: Any, moved: Any, otherwise: Any) -> Any:
-    return select(_between(times, moved[0], moved[1]), times + splat(np.uint32(moved[2])), otherwise)
-
-
-@jit(inline=True, allocates=False)
-def _reverse_path(basis: Basis, pivot: _Pivot, moved: int, start: int, stop: int) -> None:
-    """Give the inner node the new arc, and hand each arc up to the leaving one to its other end."""
-    (parent, flow, enter, leave, _), (leaving, inner, outer) = basis, pivot
-    node, above, first, last = np.uint32(inner), np.uint32(outer), np.uint32(start), np.uint32(stop)
-    while above != leaving:
-        following = parent[node]
-        parent[node] = above
-        flow[node], moved = moved, flow[node]
-        enter[node], leave[node], first, last = first, last, leave[node], enter[node]
-        node, above = following, node
+    Each node on the way up from `inner` comes next, with those below it that have not come yet.
+    """
+    parent, _, depth, following, preceding, potential = basis
+    before, top, done, last, node = preceding[leaving], inner, inner, inner, inner
+    top_depth = depth[outer] + np.uint32(1)
+    while True:
+        old_depth, resume, node = depth[top], node, top
+        while True:
+            depth[node] += top_depth - old_depth
+            potential[node] += change
+            last, node = node, following[node]
+            if node == done:
+                node = resume
+                _link(basis, last, node)
+            if depth[node] <= old_depth:
+                break
+        if top == leaving:
+            break
+        done, top, top_depth = top, parent[top], top_depth + np.uint32(1)
+        _link(basis, last, top)
+    _link(basis, before, node)
+    _link(basis, last, following[outer])
+    _link(basis, outer, inner)

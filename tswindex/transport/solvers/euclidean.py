@@ -11,35 +11,50 @@ from .simplex import LEAST_TOTAL, MAX_COSTS, network_simplex
 
 
 @jit
+def is_large(n: int, m: int, axes: int) -> bool:
+    """Whether a pair is solved sooner without a matrix of costs. In many dimensions each cost is dear."""
+    return n * m > MAX_COSTS or (n * m > (256 + axes**2) << 10 and min(n, m) >= 64 and n + m <= 1 << 20)
+
+
+@jit
 def solve_items(
     query: VectorMeasures, stored: VectorMeasures, items: Array, order: float, threshold: float
 ) -> Array:
     """W_order to each item, or perhaps infinity if that is above `threshold`.
 
-    It is NaN for a pair that is too large, or whose weights or lengths range too widely for one solve in
+    It is NaN for a pair that `is_large`, or whose weights or lengths range too widely for one solve in
     float64. `pair.euclidean_transport` takes those.
     """
     distances = np.empty(len(items))
     for at in range(len(items)):
-        start, stop = stored.offsets[items[at]], stored.offsets[items[at] + 1]
+        x, a, y, b = moving(query, stored, items[at], order)
         distances[at] = np.nan
-        if len(query.weights) * (stop - start) > MAX_COSTS:
+        if is_large(len(a), len(b), x.shape[1]):
             continue
-        a, b = query.weights, stored.weights[start:stop]
-        if len(stored.ids):
-            surplus = surplus_for(len(a), len(b))
-            cancel(query, stored, items[at], surplus)
-            if _may_cancel(a, b, surplus, order):
-                a, b = surplus.query, surplus.item
-            (x, a), (y, b) = _with_weight(query, 0, a), _with_weight(stored, start, b)
-        else:
-            x, y = np.asarray(query.vectors, np.float64), np.asarray(stored.vectors[start:stop], np.float64)
         cost, unit = cost_matrix(x, y, order)
         value, _, is_optimal = network_simplex(cost, a, b, cost_threshold(threshold, unit, order))
         distance = unit * root(value, order)
         if cost.size == 0 or (is_optimal and value >= LEAST_COST and distance >= LEAST_DISTANCE):
             distances[at] = distance
     return distances
+
+
+@jit
+def moving(
+    query: VectorMeasures, stored: VectorMeasures, item: int, order: float
+) -> tuple[Array, Array, Array, Array]:
+    """The float64 points and the weights that have to move, of the query and then of the item."""
+    start, stop = stored.offsets[item], stored.offsets[item + 1]
+    a, b = query.weights, stored.weights[start:stop]
+    if len(stored.ids):
+        surplus = surplus_for(len(a), len(b))
+        cancel(query, stored, item, surplus)
+        if _may_cancel(a, b, surplus, order):
+            a, b = surplus.query, surplus.item
+        (x, a), (y, b) = _with_weight(query, 0, a), _with_weight(stored, start, b)
+    else:
+        x, y = np.asarray(query.vectors, np.float64), np.asarray(stored.vectors[start:stop], np.float64)
+    return x, a, y, b
 
 
 @jit(inline=True, allocates=False)

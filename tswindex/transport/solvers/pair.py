@@ -10,8 +10,13 @@ from ...base.rounding import LEAST_COST, LEAST_DISTANCE, MAX_ROUNDS
 from ...base.threads import interruptibly
 from ...measures import Array, Measures
 from ..costs import check_order, cost_matrix, cost_threshold
+from .euclidean import is_large
+from .multiscale.solver import multiscale_transport
 from .refinement import Moves
-from .simplex import check_size, solve
+from .simplex import MAX_COSTS, solve
+
+MAX_PRODUCTS, MAX_POINTS = 30_000_000_000, 1_000_000
+"""The most pairs of points times their dimension, which bounds time; and the most points, for memory."""
 
 _CEILING, _AIM = 900, -300
 """Costs are cut to 2⁹⁰⁰ where the optimum is below 2⁻³⁰⁰: no float64 mass is small enough to pay that."""
@@ -30,10 +35,30 @@ def euclidean_transport(a: Measures, b: Measures, order: float, threshold: float
     """W_order between two clouds, which may be given as infinite if above `threshold`; and the moves."""
     x, y = a.points, b.points
     check_order(order)
-    check_size(len(x), len(y))
+    if len(x) * len(y) > MAX_COSTS:
+        raise ValueError(
+            f"the weights or distances of these {len(x):,} and {len(y):,} points span so many magnitudes that"
+            f" they need a matrix of costs, whose limit is {MAX_COSTS:,}; leave out the lightest points"
+        )
     matrix, unit = interruptibly(len(x) * len(y), cost_matrix, x, y, order)
     costs = _Costs(matrix, unit, order, lambda i, j: euclidean_lengths(x[i], y[j]))
     return _transport(costs, a.weights, b.weights, threshold)
+
+
+def large_transport(
+    x: Array, a: Array, y: Array, b: Array, order: float, threshold: float
+) -> tuple[float, Moves] | None:
+    """The same without a matrix of costs, or None if the pair is too small for that, or ranges too widely."""
+    n, (m, axes) = len(x), y.shape
+    if not is_large(n, m, axes):
+        return None
+    limit = max(MAX_PRODUCTS // max(axes, 3), MAX_COSTS)
+    if n * m > limit or (n * m > MAX_COSTS and n + m > MAX_POINTS):
+        raise ValueError(
+            f"exact transport between {n:,} and {m:,} points weighs {n * m:,} pairs; in {axes} dimensions the"
+            f" limit is {limit:,}, of {MAX_POINTS:,} points in all"
+        )
+    return interruptibly(n * m, multiscale_transport, x, a, y, b, order, threshold)
 
 
 def matrix_transport(

@@ -16,10 +16,11 @@ import numpy as np
 from ...base.jit import jit
 from ...base.l1 import two_sum
 from ...base.rounding import DUAL_ERROR, FLOAT64, MAX_ROUNDS, SOLVER_TOLERANCE
+from ...base.rows import Fields
 from ...base.threads import interruptibly
 from ...measures import Array
 from ..duals import double_c_transform
-from .basis import Basis, arc, greedy_basis, improve, set_potentials
+from .basis import Basis, arc, arc_costs, greedy_basis, improve, set_potentials
 from .refinement import Moves, refined
 
 MAX_COSTS = 100_000_000
@@ -38,7 +39,7 @@ def check_size(n: int, m: int) -> None:
         )
 
 
-class _Masses(NamedTuple):
+class WholeMasses(NamedTuple):
     """The weights of the columns and then the rows, as positive integers that balance."""
 
     whole: Array
@@ -62,7 +63,7 @@ def solve(cost: Array, a: Array, b: Array, threshold: float) -> tuple[float, Mov
 @jit
 def network_simplex(cost: Array, a: Array, b: Array, threshold: float) -> tuple[float, Moves, bool]:
     """`solve` with flows of 61 bits, and whether that is sure to be enough."""
-    masses, v = _whole_masses(a, b), np.empty(len(b))
+    masses, v = whole_masses(a, b), np.empty(len(b))
     total, no_moves = masses.total, (masses.whole[:0], masses.whole[:0], v[:0])
     if total == 0:
         return 0.0, no_moves, True
@@ -72,7 +73,8 @@ def network_simplex(cost: Array, a: Array, b: Array, threshold: float) -> tuple[
     reduced, cap, scale = cost, np.inf, 0.0
     for _ in range(MAX_ROUNDS):
         grid = _descend(reduced, basis, scale, a, b, threshold)
-        value, moves = _moves(cost, basis, masses)
+        costs = arc_costs(cost, basis, np.inf)
+        value, moves = moves_of(costs, basis, masses, len(b))
         if grid == np.inf:
             return np.inf, moves, True
         if value > total * 2.0**-900 and grid * total > value * SOLVER_TOLERANCE:
@@ -84,8 +86,19 @@ def network_simplex(cost: Array, a: Array, b: Array, threshold: float) -> tuple[
             scale, threshold = _reduce_costs(cost, cap, basis, reduced), np.inf
             if scale * total > value * SOLVER_TOLERANCE:
                 continue
-        return value, moves, _is_optimal(cost, a, b, basis, masses, value)
+        unpaid, missed, reach = mass_error(costs, a, b, basis, masses)
+        error = unpaid + missed * (_largest(cost) if reach == np.inf else reach)
+        return value, moves, unpaid + missed == 0 or error < value * SOLVER_TOLERANCE
     raise RuntimeError("the network simplex did not reach the precision that it needs")
+
+
+@jit
+def rough_solve(cost: Array, a: Array, b: Array) -> tuple[Fields, Fields]:
+    """The `WholeMasses` and a `Basis` that is optimal on the first grid."""
+    masses = whole_masses(a, b)
+    basis = greedy_basis(cost, masses.whole, _column_minima(cost))
+    _descend(cost, basis, 0.0, a, b, np.inf)
+    return masses[:], basis[:]
 
 
 @jit
@@ -116,14 +129,14 @@ def _column_minima(cost: Array) -> Array:
     return lowest
 
 
-@jit(inline=True)
-def _whole_masses(a: Array, b: Array) -> _Masses:
+@jit
+def whole_masses(a: Array, b: Array) -> WholeMasses:
     n, m = len(a), len(b)
     total, mass = 0.0, np.empty(m + n, np.int64)
     for i in range(n if m else 0):
         total += a[i]
     if total == 0:
-        return _Masses(mass, 0.0, 0.0, 0)
+        return WholeMasses(mass, 0.0, 0.0, 0)
     unit = math.ldexp(1.0, math.frexp(total)[1] - 61)
     excess, top_row, top_column = 0, m, 0
     for j in range(m):
@@ -136,10 +149,10 @@ def _whole_masses(a: Array, b: Array) -> _Masses:
         top_row = i if mass[i] > mass[top_row] else top_row
     mass[top_column if excess > 0 else top_row] += abs(excess)
     tolerance = int(2048 / min(max(total, LEAST_TOTAL), 1.0)) + n + m + min(abs(excess), 1 << 20)
-    return _Masses(mass, unit, total, tolerance)
+    return WholeMasses(mass, unit, total, tolerance)
 
 
-@jit(inline=True)
+@jit
 def _descend(cost: Array, basis: Basis, scale: float, a: Array, b: Array, threshold: float) -> float:
     """Pivot to the optimum on a grid of 2⁻⁴⁸ of the potentials, or of `scale` if that is more.
 
@@ -147,11 +160,11 @@ def _descend(cost: Array, basis: Basis, scale: float, a: Array, b: Array, thresh
     """
     n, m = cost.shape
     row, grid, pivots = 0, 0.0, n + m
-    largest = max(scale, set_potentials(cost, basis, grid, np.inf)[0], 1e-290)
+    largest = max(scale, set_potentials(arc_costs(cost, basis, np.inf), basis, m, grid)[0], 1e-290)
     for _ in range(MAX_ROUNDS + n + m):
         if largest > grid * 2.0**50:
             grid = math.ldexp(1.0, math.frexp(largest)[1] - 48)
-        largest = set_potentials(cost, basis, grid, np.inf)[0]
+        largest = set_potentials(arc_costs(cost, basis, np.inf), basis, m, grid)[0]
         row, made = improve(cost, basis, grid, row, pivots)
         if made == 0:
             return grid
@@ -164,29 +177,34 @@ def _descend(cost: Array, basis: Basis, scale: float, a: Array, b: Array, thresh
     raise RuntimeError("the network simplex did not reach the optimum within its limit of pivots")
 
 
-@jit(inline=True)
-def _moves(cost: Array, basis: Basis, whole: _Masses) -> tuple[float, Moves]:
-    """The cost and the moves of the plan that `basis` holds."""
-    n, m = cost.shape
-    rows, columns, masses = np.empty(n + m, np.int64), np.empty(n + m, np.int64), np.empty(n + m)
+@jit
+def moves_of(costs: Array, basis: Basis, whole: WholeMasses, m: int) -> tuple[float, Moves]:
+    """The cost and the moves of the plan that `basis` holds, from its `arc_costs`."""
+    rows, columns, masses = (
+        np.empty(len(costs), np.int64),
+        np.empty(len(costs), np.int64),
+        np.empty(len(costs)),
+    )
     value, count = 0.0, 0
-    for node in range(n + m):
+    for node in range(len(costs)):
         if basis.flow[node] > whole.tolerance:
             i, j = arc(basis.parent, node, m)
             rows[count], columns[count], masses[count] = i, j, basis.flow[node] * whole.unit
-            value += masses[count] * cost[i, j]
+            value += masses[count] * costs[node]
             count += 1
     return value, (rows[:count], columns[:count], masses[:count])
 
 
-@jit(inline=True)
-def _is_optimal(cost: Array, a: Array, b: Array, basis: Basis, masses: _Masses, value: float) -> bool:
-    """Whether `value` is the optimum for weights that are each within rounding of their own.
+@jit
+def mass_error(
+    costs: Array, a: Array, b: Array, basis: Basis, masses: WholeMasses
+) -> tuple[float, float, float]:
+    """What the cost of `moves_of` lacks, beyond the rounding of each weight.
 
-    Beyond that rounding, it lacks the cost of flows within the tolerance, and of the mass that flows miss.
-    A unit of that costs at most the largest cost; or, if no flow is so small, the sum of the basis's costs.
+    That is the cost of flows within the tolerance; the mass that flows miss; and the most that a unit of that
+    costs, which is the sum of the basis's costs if no flow is so small, and else infinite for "any cost".
     """
-    n, m = cost.shape
+    n, m = len(a), len(b)
     moved, rounding = np.empty(n + m), 2 * (n + m + 4) * FLOAT64
     for node in range(n + m):
         moved[node] = 0.0
@@ -195,9 +213,9 @@ def _is_optimal(cost: Array, a: Array, b: Array, basis: Basis, masses: _Masses, 
         if basis.flow[node]:
             (i, j), mass = arc(basis.parent, node, m), basis.flow[node] * masses.unit
             if basis.flow[node] > masses.tolerance:
-                reach, flowing = reach + cost[i, j], flowing + 1
+                reach, flowing = reach + costs[node], flowing + 1
             elif mass > min(a[i], b[j]) * rounding:
-                unpaid += mass * cost[i, j] + 1e-300  # a cost of 0 may be one that underflowed
+                unpaid += mass * costs[node] + 1e-300  # a cost of 0 may be one that underflowed
             else:
                 continue
             moved[node] += mass
@@ -206,9 +224,7 @@ def _is_optimal(cost: Array, a: Array, b: Array, basis: Basis, masses: _Masses, 
         weight = b[node] if node < m else a[node - m]
         gap = abs(moved[node] - weight)
         missed += gap if gap > weight * rounding else 0.0
-    if missed and flowing < n + m - 1:
-        reach = _largest(cost)
-    return unpaid + missed == 0 or unpaid + missed * reach < value * SOLVER_TOLERANCE
+    return unpaid, missed, np.inf if missed and flowing < n + m - 1 else reach
 
 
 @jit(inline=True)
@@ -224,11 +240,19 @@ def _largest(cost: Array) -> float:
 def _reduce_costs(cost: Array, cap: float, basis: Basis, reduced: Array) -> float:
     """Write the reduced costs of min(cost, cap), worked out in twice the precision. Gives −(the least)."""
     n, m = cost.shape
-    potential, rest = basis.potential, set_potentials(cost, basis, 0.0, cap)[1]
+    potential, rest = basis.potential, set_potentials(arc_costs(cost, basis, cap), basis, m, 0.0)[1]
     lowest = 0.0
     for i in range(n):
         for j in range(m):
-            gap, lost = two_sum(potential[m + i], -potential[j])
-            reduced[i, j] = (min(cost[i, j], cap) + gap) + (lost + (rest[m + i] - rest[j]))
+            reduced[i, j] = reduced_cost(
+                min(cost[i, j], cap), -potential[m + i], -rest[m + i], potential[j], rest[j]
+            )
             lowest = min(lowest, reduced[i, j])
     return -lowest
+
+
+@jit(inline=True)
+def reduced_cost(cost: float, f: float, f_rest: float, g: float, g_rest: float) -> float:
+    """cost − f − g in twice the precision, where a rest is what rounding took from a potential."""
+    total, lost = two_sum(f, g)
+    return (cost - total) - (lost + (f_rest + g_rest))
