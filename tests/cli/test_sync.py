@@ -8,6 +8,7 @@ import pytest
 from user_files import write
 
 import tswindex as tw
+from tswindex.base.limits import MAX_WORDS
 from tswindex.cli import fingerprints
 
 WORDS = ["cat", "kitten", "dog", "rain", "storm", "bank"]
@@ -159,9 +160,10 @@ def test_a_folder_of_notes_with_all_sorts_of_files(run):
     write("notes/old.txt", "café cat".encode("latin-1"))
     write("notes/package.json", '{\n  "name": "bank"\n}')
     write("notes/page.html", "<p class='dog'>storm</p><script>cat</script>")
+    write("notes/words.txt", " ".join(f"w{number}" for number in range(MAX_WORDS + 1)))
     write("notes/rows.jsonl", '{"text": "bank"}\n')
     said = run("sync idx notes --vectors vectors.txt").err
-    assert "Skipped notes/old.txt" in said and "Skipped notes/package.json" in said
+    assert all(f"Skipped notes/{name}" in said for name in ("old.txt", "package.json", "words.txt"))
     assert {id: text for id, text in stored().items() if id in (0, 1, "notes/page.html")} == {
         0: "kitten",
         1: "bank",

@@ -37,6 +37,11 @@ def test_a_table_of_counts_as_each_program_writes_it(noted, content):
     assert {record.id: record.item for record in records} == SAMPLES
 
 
+def test_samples_in_rows_without_names_keep_their_first_taxon(noted):
+    records, _ = noted("otu.csv", "A,B,C\n120,1,0\n7,1,3\n", "phylogeny", TAXA)
+    assert [(record.id, record.item) for record in records] == [(None, own) for own in SAMPLES.values()]
+
+
 def test_rs_header_above_taxa_and_samples_that_are_numbers(noted):
     records, _ = noted("otu.tsv", "7\t8\n101\t5\t6\n102\t0\t1\n", "phylogeny", ["101", "102"])
     assert {record.id: record.item for record in records} == {"7": {"101": 5}, "8": {"101": 6, "102": 1}}
@@ -74,6 +79,7 @@ def test_ripsers_representatives_are_passed_over(read):
     ("content", "said"),
     [
         ("index,x,y\n0,1,5\n1,2,6\n", "left out index"),
+        ("row,x,y\n1,1,5\n2,2,6\n", "left out row"),
         ("Unnamed: 0,y,x\n0,5,1\n1,6,2\n", "left out Unnamed: 0"),
         ('"X","x","y"\n1,1,5\n2,2,6\n', "left out X"),
         ('"x","y"\n"p",1,5\n"q",2,6\n', "left out the unnamed column 1"),
@@ -129,6 +135,7 @@ def test_the_user_names_the_delimiter_and_the_title(read):
         ("#OTU ID;gut\nA;1.200\nB;30\n", {"decimal": ","}, 1200),
         ("#OTU ID;gut\nA;1.200\nB;30\n", {"decimal": "."}, 1.2),
         ("#OTU ID;gut\nA;1.200\nB;0.5\n", {}, 1.2),
+        ("#OTU ID,gut\nA,1.200\nB,30.000\n", {}, 1.2),
         ("#OTU ID;gut\nA;1,200\nB;0,5\n", {}, 1.2),
         ("#OTU ID;gut\nA;1.200.000,5\n", {"decimal": ","}, 1200000.5),
         ('#OTU ID,gut\nA,"1,200.5"\n', {"decimal": "."}, 1200.5),

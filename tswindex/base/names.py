@@ -14,7 +14,7 @@ Names = tuple[str, ...]
 
 _IGNORED = re.compile(r"^\s*#|[\s_]+|(?<=[a-z])-(?=[a-z])")
 _ROW_LABELS = re.compile(
-    r"|index|idx|no\.|nr\.?|row(names?|id|number)|unnamed:\d+(\.\d+)?|\.\.\.\d+|(index)?level\d+"
+    r"|index|idx|no\.|nr\.?|row\.?(names?|id|number)|unnamed:\d+(\.\d+)?|\.\.\.\d+|(index)?level\d+"
 )
 
 

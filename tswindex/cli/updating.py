@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import storage
+from ..base.limits import MAX_WORDS
 from ..core.origins import FIELD, Origin
 from ..core.records import Id
 from ..formats.errors import FormatError, Unreadable
@@ -85,11 +86,21 @@ def records_in(selection: Selection, files: Iterable[File], unreadable: dict[str
             continue
         origin = None
         for record in records:
+            if file.found and record.fills_file and _has_too_many_words(record.item, catalogue.index.space):
+                unreadable[file.path] = f"{file.path}: it has more than {MAX_WORDS:,} distinct words"
+                continue
             if file.real_path and (file.folder or record.fills_file or record.id is None):
                 origin = origin or _origin(file, record, status, modified).encode()
                 name = _id_of(selection, file) if record.fills_file else record.id
                 record = Record(record.item, record.where, name, {**record.metadata, FIELD: origin})
             yield record
+
+
+def _has_too_many_words(item: Any, space: Any) -> bool:
+    """Whether the space would refuse a text, such as a dictionary, and with it the whole folder."""
+    if not isinstance(item, str) or len(item) <= 2 * MAX_WORDS:
+        return False
+    return len(set(space.tokens(" ".join(set(item.split()))))) + len(space.stop_words) > MAX_WORDS
 
 
 def _origin(file: File, first: Record, status: str, modified: object) -> Origin:

@@ -156,7 +156,9 @@ class DelimitedTable(Table):
         except BadCell as error:
             row, column = divmod(error.position, len(columns))
             cause = f"{cells[error.position][:40]!r} in column {self.names[columns[column]]!r} {error.reason}"
-            if ";" not in error.reason:
+            if self._dialect.delimiter == SPACES and "," in cells[error.position]:
+                cause += "; if it separates the numbers, say --delimiter ,"
+            elif ";" not in error.reason:
                 cause += "; mend it, or choose other columns with --columns" + self._skip_advice(lines[row])
             raise FormatError(self.place(lines[row]), cause) from None
 

@@ -10,6 +10,7 @@ DIMENSION_NAMES = (
     "homology dimension",
     "homology dim",
     "homology degree",
+    "homology",
     "hom dim",
     "degree",
 )
@@ -33,6 +34,7 @@ def from_cubical_ripser(rows: np.ndarray) -> np.ndarray:
 
 
 def with_infinities(rows: np.ndarray) -> np.ndarray:
-    """The rows with ∞ for the largest float, which CubicalRipser writes, to six digits, for "never"."""
-    never = np.abs(rows) >= 1.79769e308
+    """The rows with ∞ for the largest double or float, which programs write, to six digits, for "never"."""
+    sizes = np.abs(rows)
+    never = (sizes >= 1.79769e308) | ((sizes >= 3.40282e38) & (sizes < 3.40283e38))
     return np.where(never, np.copysign(np.inf, rows), rows) if never.any() else rows

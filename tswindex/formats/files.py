@@ -83,8 +83,10 @@ def decoded_blocks(
     if encoding == ENCODING:
         encoding = "utf-16" if head.startswith(_UTF16_MARKS) else "utf-8-sig"
     if b"\0" in head and not encoding.startswith(("utf-16", "utf-32")):  # a folder may hold thousands such
-        where = place(path, 1 + head.count(b"\n", 0, head.index(0)) if head.isascii() else None)
-        raise Unreadable(where, not_text(path, head, encoding, True))
+        cause = not_text(path, head, encoding, True)
+        raise Unreadable(
+            place(path, 1 + head.count(b"\n", 0, head.index(0)) if "NUL" in cause else None), cause
+        )
     # Undecodable bytes pass as lone surrogates, so that the fault is found on its own line.
     with io.TextIOWrapper(buffered, encoding, errors="surrogateescape") as file:
         try:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
 from typing import Any
 
+from msgspec import DecodeError
 from msgspec.json import decode
 
 from ..base import limits
@@ -57,7 +58,7 @@ def _values(source: Source) -> Iterator[tuple[Any, str]]:
             for count, (number, line) in enumerate(filled_lines(blocks, path), 1):  # noqa: B007
                 yield _parsed(line, path, number), f"{name}, line {number}"
     except FormatError as error:
-        if count < 2 and suffix(path) == ".json":  # such as settings with comments
+        if count < 2:  # it does not even start as JSON: settings with comments, say
             raise Unreadable(error.where, error.cause) from None
         raise
 
@@ -66,7 +67,7 @@ def _parsed(text: str, path: str, line: int) -> Any:
     """msgspec is several times as fast. Python's parser also takes NaN and infinity, and words the faults."""
     try:
         return decode(text)
-    except (ValueError, RecursionError):
+    except (DecodeError, ValueError, RecursionError):
         pass
     try:
         return _DECODER.decode(text)

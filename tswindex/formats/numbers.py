@@ -1,7 +1,7 @@
 """Numbers written as text, with either decimal mark."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class NumberReader:
 
     If the user gives that `mark`, the other one may separate thousands. Otherwise it is the point or, between
     `semicolons`, whichever the cells show it to be. 1.200 shows nothing, so it is refused where it may well
-    mean 1200: between semicolons, and among `counts`.
+    mean 1200: between semicolons, and among `counts` that do not all have a point.
     """
 
     def __init__(self, mark: str | None, semicolons: bool, counts: bool) -> None:
@@ -54,7 +54,7 @@ class NumberReader:
                 pass
         return np.array([self._value(cell.strip(), position) for position, cell in enumerate(cells)])
 
-    def _shown_mark(self, cells: Iterable[str]) -> str | None:
+    def _shown_mark(self, cells: Sequence[str]) -> str | None:
         doubtful = None
         for position, cell in enumerate(cells):
             for mark in ".," if self._semicolons else ".":
@@ -62,7 +62,7 @@ class NumberReader:
                     if not _THOUSANDS[mark].fullmatch(cell) or (mark == "," and not self._counts):
                         return mark
                     doubtful = doubtful or (position, mark)
-        if doubtful:
+        if doubtful and (self._semicolons or not all(cell.count(".") == 1 for cell in cells)):
             position, mark = doubtful
             advice = f"say --decimal {_OTHER[mark]} if {mark!r} separates thousands, or else --decimal {mark}"
             raise BadCell(position, f"can be read in two ways; {advice}")

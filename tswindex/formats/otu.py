@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from .table import Block, Table, without_totals
 _TAXON_COLUMNS = ("OTU ID", "OTU", "Feature ID", "ASV ID", "ASV")
 _SAMPLE_COLUMNS = ("Sample ID", "Sample name", "Sample", "Group", "id")
 _ANNOTATIONS = frozenset(
-    """taxon taxonomy consensuslineage lineage confidence consensus sequence length total sum domain kingdom
-    phylum class order family genus species""".split()  # noqa: SIM905
+    """taxon taxonomy consensuslineage lineage confidence consensus score identity pident evalue bootstrap
+    sequence length total sum mean domain kingdom phylum class order family genus species""".split()  # noqa: SIM905
 )
 _MOTHUR = ("label", "numotus")
 
@@ -81,7 +81,9 @@ def _in_columns(table: Table, columns: Columns) -> Iterator[Record]:
 
 
 def _in_rows(table: Table, columns: Columns, tips: set[str]) -> Iterator[Record]:
-    labels = _label_column(table, columns, _SAMPLE_COLUMNS)
+    labels: int | None = _label_column(table, columns, _SAMPLE_COLUMNS)
+    if table.names[0] in tips and labels == 0 and not table.source.layout.id_column:
+        labels = None  # the samples have no names
     columns.check_keep()
     numbers = columns.chosen() or [
         column
@@ -93,15 +95,15 @@ def _in_rows(table: Table, columns: Columns, tips: set[str]) -> Iterator[Record]
     columns.note("a sample on each row, with the taxa", numbers)
     kept = columns.metadata([*numbers, labels])
     columns.note("kept", kept)
-    blocks = without_totals(table, numbers, [labels, *kept])
+    blocks = without_totals(table, numbers, kept if labels is None else [labels, *kept])
     head = list(islice(blocks, 1))
-    for block in head:
-        _check_orientation(table, block.cells[labels], taxa, tips)
+    if head and labels is not None:
+        _check_orientation(table, head[0].cells[labels], taxa, tips)
     for block in chain(head, blocks):
         _check_counts(table, block, [f"taxon {name!r}" for name in taxa])
         places = [*map(table.place, block.rows)]
         samples = (_nonzero(taxa, counts) for counts in block.numbers)
-        names = map(checked_id, block.cells[labels], places)
+        names = repeat(None) if labels is None else map(checked_id, block.cells[labels], places)
         yield from map(Record, samples, places, names, metadata_rows(table, block, kept))
 
 

@@ -16,6 +16,9 @@ from .records import Record
 from .table import Block, Table
 
 _AXES = ("x", "y", "z")
+_COUNTERS = ("x", "row", "i", "n", "no", "num", "number", "point", "obs")
+"""A first column of such a name, before x and y, numbers the rows. R calls one without a name X."""
+
 _GROUPING = re.compile(
     r"(?i)label|class|category|group|cluster|sample|subject|cloud|name|file|.*[\W_]id|.*(?-i:[a-z]I[Dd])"
 )
@@ -58,8 +61,10 @@ def _coordinates(table: Table, used: set[int | None]) -> list[int]:
 
 def _counts_rows(table: Table, column: int) -> bool:
     name = table.names[column]
-    read_by_r = column == 0 and name == "X" and "x" in table.names
-    return read_by_r or (labels_rows(name) and name not in table.source.names)
+    if name in table.source.names:
+        return False
+    beside_axes = column == 0 and {"x", "y"} <= {name_key(other) for other in table.names[1:]}
+    return labels_rows(name) or (beside_axes and name_key(name) in _COUNTERS)
 
 
 def diagram_rows(table: Table, unnamed: Sequence[int] = ()) -> Iterator[Record]:
