@@ -1,7 +1,9 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
+import forks
 import made_up
 import numpy as np
 import prose
@@ -9,7 +11,8 @@ import pytest
 from relaxed_oracle import Oracle
 
 import tswindex as tw
-from tswindex.answering import postings, ranking
+from tswindex import storage
+from tswindex.answering import packing, postings, ranking
 
 CLOSE = 2e-7
 """The cosines of smoothing are float32."""
@@ -188,7 +191,8 @@ def test_a_loaded_index_answers_without_reading_its_items_or_vectors(rng, tmp_pa
 
 def test_the_keys_of_erased_words_leave_the_disk(tmp_path):
     def on_disk():
-        return [key.tobytes() in b"".join(file.read_bytes() for file in tmp_path.iterdir()) for key in keys]
+        saved = list(map(packing.unpacked, storage.load(tmp_path, {})[1]["postings"]))
+        return [any(key in block.keys for block in saved) for key in keys]
 
     index = tw.Index(prose.space())
     index.insert(["bamb kork", "stultaxoning bamb", "kork"])
@@ -200,6 +204,34 @@ def test_the_keys_of_erased_words_leave_the_disk(tmp_path):
     index.compact()
     index.save(tmp_path)
     assert on_disk() == [False] * 3
+
+
+def test_postings_out_of_range_never_reach_a_kernel_unsafely(rng):
+    """Each is refused, or gives some answer. In a forked process, since the fault would be a crash."""
+    index, documents = filled(rng, 50)
+    index.search(documents[0])
+    (sound,) = index._state.layout.segments[0].postings
+
+    def attempt():
+        refused = 0
+        for name, array in sound._asdict().items():
+            changes = [array[:-1], array[::-1].copy(), array[:1], array * 0]
+            for place, value in product(
+                [0, array.size // 2, -1], [0, 51, np.iinfo(f"i{array.itemsize}").max]
+            ):
+                changes.append(array.copy())
+                changes[-1].flat[place] = value
+            for changed in changes:
+                damaged = pickle.loads(pickle.dumps(index))
+                bundle = storage.Bundle(packing.packed(sound._replace(**{name: changed})))
+                damaged._state.layout.segments[0].packed_postings = [bundle]
+                try:
+                    damaged.search(prose.WORDS)
+                except tw.StorageError:
+                    refused += 1
+        assert refused > 40
+
+    assert forks.run(attempt) == 0
 
 
 def test_much_text_without_vectors_is_told_of():

@@ -1,6 +1,5 @@
 """For each edge of the trees, the documents that have words below it, and how many."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from ..base.jit import jit
 from ..base.threads import in_this_thread
 from ..measures import Array, Measures, offsets_of
 from .formula import MOST, SPELLING_EDGES, STEM_EDGE
-from .smoothing import STEMS, signatures
+from .smoothing import signatures
 from .trees import WordTrees
 
 BLOCK = 2**16
@@ -46,9 +45,6 @@ class Postings(NamedTuple):
     """Those of `smoothing.signatures`."""
 
 
-_DTYPES = Postings(*map(np.dtype, ("u8", "u4", "u4", "u2", "u1", "f4", "u4", "u4", "i8")))  # type: ignore[arg-type]
-
-
 def build(measures: Measures, trees: WordTrees) -> list[Postings]:
     """The postings of each block of documents, whose points are rows of the vocabulary of `trees`."""
     return [_block(measures.span(start, start + BLOCK), trees) for start in range(0, len(measures), BLOCK)]
@@ -72,37 +68,6 @@ def _block(measures: Measures, trees: WordTrees) -> Postings:
     size = len(keys) // 4 + 1
     buckets = offsets_of(np.bincount(((keys >> 32) * size >> 32).astype(np.int64), minlength=size))
     return Postings(keys, numbers, lists, items, merged, lengths, buckets.astype(np.uint32), *signed)
-
-
-def checked(arrays: Mapping[str, Array]) -> Postings:
-    """The postings of a block from a file, if kernels can safely take them."""
-    postings = Postings(**arrays)
-    keys, numbers, lists, items, counts, lengths, buckets, entries, offsets = postings
-    count = len(lengths)
-    if not (
-        all(array.dtype == dtype for array, dtype in zip(postings, _DTYPES, strict=True))
-        and all(array.ndim == 1 for array in postings if array is not lists)
-        and (len(numbers), len(counts)) == (len(keys), len(items))
-        and count <= BLOCK
-        and lists.shape[1:] == (4,)
-        and numbers.max(initial=0) < len(lists) - 1
-        and items.max(initial=0) < count
-        and ((lengths >= 1) & (lengths < np.inf)).all()
-        and _divides(lists[:, START], len(items))
-        and np.diff(lists[:, START]).max() <= count
-        and _divides(buckets, len(keys))
-        and _divides(offsets, len(entries))
-        and len(offsets) == count + 1
-        and np.diff(offsets).max() <= STEMS
-    ):
-        raise ValueError("their arrays do not fit together")
-    return postings
-
-
-def _divides(starts: Array, total: int) -> bool:
-    return bool(
-        len(starts) > 1 and (starts[0], starts[-1]) == (0, total) and (starts[:-1] <= starts[1:]).all()
-    )
 
 
 def word_counts(measures: Measures, points: Array, factors: Array | None) -> tuple[Array, Array]:

@@ -104,13 +104,13 @@ def _score(
     k: int,
 ) -> int:
     """Score, and count, the candidates that may reach `needed` and be among the block's first k."""
-    size = 0
+    size, is_first = 0, needed <= 0
     for place in range(count):
         term, rest = terms.order[place], terms.rest[place]
         number, reached = terms.numbers[term], terms.rest[0] - rest
         span = np.int64(postings.lists[number, START]), np.int64(postings.lists[number + 1, START])
         if size <= 2 * (span[1] - span[0]):  # so these passes over the candidates cost less than the list
-            if size >= k and needed <= rest < reached:
+            if is_first and size >= k and needed <= rest < reached:  # later blocks seldom raise it
                 needed = _threshold(candidates, size, k, needed, reached)
             if rest < needed:
                 size = _prune(candidates, size, needed - rest)

@@ -32,8 +32,7 @@ class Answerer:
 
     def __init__(self, state: State) -> None:
         self.trees, self.layout = postings.word_trees(state), state.layout
-        postings.complete(state)
-        blocks = chain.from_iterable(map(postings.blocks_of, self.layout.segments))
+        blocks = postings.blocks(state, self.trees)
         self.collection = Collection(blocks, np.concatenate([np.empty(0, bool), *self.layout.alive]))
 
     @classmethod

@@ -1,9 +1,11 @@
 """The postings of each segment of documents. They are built when first searched or saved, and then kept."""
 
+from functools import partial
 from typing import cast
 
 from .. import storage
-from ..answering.postings import Postings, build, checked
+from ..answering.packing import packed, unpacked
+from ..answering.postings import Postings, build
 from ..answering.trees import WordTrees
 from ..base.threads import off_main_thread, parallel_map
 from ..domains import Domain
@@ -30,27 +32,34 @@ def word_trees(state: State, vocabulary: Domain | None = None) -> WordTrees:
     return WordTrees(state.space, words, None, None)
 
 
-def complete(state: State, spill: PathLike | None = None) -> None:
-    """Give postings to the segments of documents that lack them. With `spill`, they leave memory at once."""
+def blocks(state: State, trees: WordTrees) -> list[Postings]:
+    """The postings of all segments, in order."""
+    if lacking := [segment for segment in state.layout.segments if segment.postings is None]:
+        off_main_thread(list, parallel_map(partial(_keep, trees), lacking))
+    return [block for segment in state.layout.segments for block in segment.postings or ()]
 
-    def give(segment: Segment) -> None:
-        bundles = [Bundle(block._asdict()) for block in build(segment.measures, trees)]
+
+def pack(state: State, spill: PathLike | None = None) -> None:
+    """Give each segment of documents the saved form of its postings. With `spill`, that leaves memory."""
+
+    def pack_one(segment: Segment) -> None:
+        bundles = [Bundle(packed(block)) for block in segment.postings or build(segment.measures, trees)]
         if spill is not None:
             bundles = [storage.spill(spill, own) if own.nbytes >= SPILLED else own for own in bundles]
-        segment.postings = bundles
+        segment.packed_postings = bundles
 
-    lacking = [segment for segment in state.layout.segments if not segment.postings]
+    lacking = [segment for segment in state.layout.segments if not segment.packed_postings]
     if lacking and isinstance(state.space, Documents):
         trees = word_trees(state)
-        off_main_thread(list, parallel_map(give, lacking))
+        off_main_thread(list, parallel_map(pack_one, lacking))
 
 
-def blocks_of(segment: Segment) -> list[Postings]:
-    """The postings of a segment that has them, checked once."""
-    if segment.checked_postings is None:
-        with reading("the postings of a segment"):
-            blocks = list(map(checked, segment.postings))
-            if sum(len(block.lengths) for block in blocks) != segment.count:
-                raise ValueError(f"they are not of {segment.count} items")
-        segment.checked_postings = blocks
-    return segment.checked_postings
+def _keep(trees: WordTrees, segment: Segment) -> None:
+    if not segment.packed_postings:
+        segment.postings = build(segment.measures, trees)
+        return
+    with reading("the postings of a segment"):
+        found = list(map(unpacked, segment.packed_postings))
+        if sum(len(block.lengths) for block in found) != segment.count:
+            raise ValueError(f"they are not of {segment.count} items")
+    segment.postings = found

@@ -32,9 +32,9 @@ class Segment:
     """What to check the points against, if they come from a file."""
     summary: dict[str, Any] = field(default_factory=dict)
     """What exact searches have derived from the measures, and kept for later ones."""
-    postings: Sequence[Bundle] = ()
-    """For answering questions, once they have been built or loaded: see `postings.py`."""
-    checked_postings: list[Any] | None = None
+    postings: list[Any] | None = None
+    packed_postings: Sequence[Bundle] = ()
+    """What questions read, and its saved form. `postings.py` gives each when it is first needed."""
 
     @classmethod
     def build(cls, records: Records, embedding: Embedding, backend: str) -> "Segment":

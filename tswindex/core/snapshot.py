@@ -27,9 +27,9 @@ _FLAGS = ("frozen", "fixed", "sampled", "traces")
 def save(state: State, path: PathLike, seen: dict[str, str], overwrite: bool | None) -> None:
     check_registered(state.space)
     if isinstance(state.domain, OpenVocabulary):  # so that a process which loads it can answer at once
-        from .postings import complete
+        from .postings import pack
 
-        complete(state)
+        pack(state)
     storage.save(path, *serialise(state), seen=seen, overwrite=overwrite)
 
 
@@ -43,7 +43,7 @@ def serialise(state: State) -> tuple[dict[str, Any], Parts]:
     family = state.known_family
     fields = vars(family) if family else {}
     arrays = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
-    postings = [segment.postings for segment in state.layout.segments]
+    postings = [segment.packed_postings for segment in state.layout.segments]
     header = {
         "space": state.space.name,
         "settings": settings,
@@ -98,7 +98,7 @@ def deserialise(header: Mapping[str, Any], parts: Parts, kind: type[Space] | Non
             if items.shape("offsets") != (about["count"] + 1,):
                 raise ValueError(f"a segment does not have {about['count']} items")
             segment = Segment(int(about["count"]), about["backend"], items, search, domain)
-            segment.postings = list(islice(postings, about.get("postings", 0)))
+            segment.packed_postings = list(islice(postings, about.get("postings", 0)))
             segments.append(LiveSegment.of(segment, deleted["items"]))
         scalars: dict[str, Any] = {name: int(header[name]) for name in _COUNTERS}
         scalars |= {name: bool(header[name]) for name in _FLAGS}

@@ -154,9 +154,9 @@ class Writer:
         kept, new = segmenter.append(incoming)
         self._set(segments=(*kept, *new))
         if self.spill is not None and isinstance(self.state.domain, OpenVocabulary):
-            from .postings import complete
+            from .postings import pack
 
-            complete(self.state, self.spill)  # a later search or save would build them all in memory
+            pack(self.state, self.spill)  # a later save would hold them all in memory
         return len(new)
 
     def _rewrite(self, erasing: bool = False) -> None:
