@@ -1,6 +1,6 @@
 """`search` beside bm25s, tantivy and a sentence model: python -m benchmarks.questions [quality speed million]
 
-Default settings and one thread throughout.
+Default settings, and one thread unless a row says otherwise.
 """
 
 import gzip
@@ -69,12 +69,15 @@ def precision(found, relevant):
     return len(relevant.intersection(found)) / K
 
 
-def built(texts, language="english"):
+def built(texts, language="english", threads=1):
     """An index that has answered a question, so that nothing is left to build."""
     index = tw.Index(tw.Documents(language=language))
-    index.insert(texts, on_empty="skip", threads=1)
-    index.search_many(["ready"], threads=1)
+    index.insert(texts, on_empty="skip", threads=threads)
+    index.search_many(["ready"], threads=threads)
     return index
+
+
+MAKERS = {"tswindex": built, "bm25s": Bm25s, "tantivy": Tantivy}
 
 
 def rankings(texts, questions, language):
@@ -155,16 +158,20 @@ def timed(build, *args):
     return made[0], harness.duration(seconds)
 
 
+def time_cells(made):
+    cells = question_times({method: index.search for method, (index, _) in made.items()})
+    return cells | {f"Building: {method}": seconds for method, (_, seconds) in made.items()}
+
+
 def speed():
     columns = {}
     for name in "20news", "wordnet":
         texts = [text for text, _ in corpora.labelled_texts(name)]
-        for build in built, Bm25s, Tantivy:  # compiles them
-            build(texts[:5000]).search("ready")
-        makers = {"tswindex": built, "bm25s": Bm25s, "tantivy": Tantivy}
-        made = {method: timed(build, texts) for method, build in makers.items()}
-        cells = question_times({method: index.search for method, (index, _) in made.items()})
-        cells |= {f"Building: {method}": seconds for method, (_, seconds) in made.items()}
+        for build in MAKERS.values():  # compiles them
+            build(texts[:3000]).search("ready")
+        made = {method: timed(build, texts) for method, build in MAKERS.items()}
+        cells = time_cells(made)
+        cells["Building: tswindex, two threads"] = timed(built, texts, "english", 2)[1]
         encoding = harness.mean_seconds(sentence_model().vector, harness.held_out(texts, 200)[1])
         cells["Building: sentence model, from 200 texts"] = harness.duration(encoding * len(texts))
         index = made["tswindex"][0]
@@ -181,12 +188,9 @@ def speed():
 
 
 def million():
-    columns = {}
-    for name, title in ("wordnet", "A million of 7 words"), ("20news", "A million of 200 words"):
-        texts = list(large_sets.documents(name, MILLION))
-        makers = {"tswindex": built, "bm25s": Bm25s, "tantivy": Tantivy}
-        columns[title] = question_times({method: build(texts).search for method, build in makers.items()})
-    harness.print_table("Raw text to 10 hits", columns)
+    texts = list(large_sets.documents("wordnet", MILLION))
+    made = {method: timed(build, texts) for method, build in MAKERS.items()}
+    harness.print_table("Raw text to 10 hits", {"A million glosses, recombined": time_cells(made)})
 
 
 if __name__ == "__main__":
