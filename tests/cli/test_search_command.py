@@ -26,6 +26,7 @@ def book(run, rng):
     )
     for number in range(20):
         write(f"shelf/{number}.txt", "\n".join(lines[number * 30 :][:30]))
+        write(f"shelf/short{number}.txt", f"flowerpot {words[number]}" if number < 2 else words[number])
     run("sync idx shelf --vectors vectors.txt")
 
 
@@ -47,6 +48,8 @@ def test_the_matches_add_up_to_what_was_answered(notes, search, run):
 
 
 def test_a_fact_in_the_middle_of_a_long_file_is_shown(book, search, run):
+    assert tw.Index.load("idx").search("spare flowerpot", 1).ids != ["shelf/book.txt"]
+    assert search("spare flowerpot -k 1")[0]["hits"][0]["id"] == "shelf/book.txt"
     hit = search("where is the spare key")[0]["hits"][0]
     passage = hit["passage"]
     assert (hit["id"], passage["line"], passage["state"]) == ("shelf/book.txt", 6001, "unchanged")

@@ -6,18 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from ..core.origins import FIELD
+from ..core.origins import FIELD, stored_origins
 from ..errors import ItemError
 from ..formats.records import Record
 from ..hits import Hits
-from ..index import Index
+from ..index import Index, state_of
 from .catalogue import Catalogue
 from .output import WRITERS, Answer, Hit, snippet_of
-from .passages import passage_of
 from .terminal import Reported, progress, say
 
 _BATCH = 128
 """Queries are searched this many at a time, so that a file of any length streams."""
+
+_LONG_FILES = 5
+"""So many long files that are not among the hits are looked through for a better passage."""
 
 Search = Callable[[list[Any]], list[Hits]]
 Describe = Callable[[Record, Hits], Answer]
@@ -47,17 +49,23 @@ def answer_questions(
     catalogue: Catalogue, questions: Iterable[Record], options: Namespace, **settings: Any
 ) -> None:
     """Write the documents that answer each question, under the `settings` of `Index.search_many`."""
+    from .passages import with_passage  # `query` need not load what answers questions
+
+    index, only = catalogue.index, settings.pop("only", None)
+    long_files = {id for id, _ in stored_origins(state_of(index), "long")}
+    long_files = long_files if only is None else long_files.intersection(only)
 
     def search(texts: list[Any]) -> list[Hits]:
-        return catalogue.index.search_many(texts, explain=options.explain, **settings)
+        return index.search_many(texts, only=only, explain=options.explain, **settings)
 
     def describe(question: Record, hits: Hits) -> Answer:
         found = _plain_hits(hits)
-        for rank, hit in enumerate(found):
-            matches = [match._asdict() for match in hits.matches[rank]] if hits.matches else None
-            passage = passage_of(catalogue, hits.metadata[rank], question.item)
-            found[rank] = hit._replace(matches=matches, passage=passage)
-        return _answer(question, hits, "unanswered", found)
+        if others := long_files.difference(hits.ids):
+            among: dict[str, Any] = settings | {"k": _LONG_FILES, "only": others, "explain": options.explain}
+            found += _plain_hits(index.search(question.item, **among))
+        found = [with_passage(catalogue, hit, question.item) for hit in found]
+        found.sort(key=lambda hit: hit.distance)
+        return _answer(question, hits, "unanswered", found[: settings["k"]])
 
     _write(questions, options, search, describe)
 
@@ -89,7 +97,10 @@ def _searched(
 
 def _plain_hits(hits: Hits) -> list[Hit]:
     rows = zip(hits.ids, hits.distances.tolist(), hits.metadata, strict=True)
-    return [Hit(id, distance, shown_metadata(metadata)) for id, distance, metadata in rows]
+    found = [Hit(id, distance, metadata) for id, distance, metadata in rows]
+    for rank, matches in enumerate(hits.matches or ()):
+        found[rank] = found[rank]._replace(matches=[match._asdict() for match in matches])
+    return found
 
 
 def shown_metadata(metadata: Any) -> Any:
@@ -101,4 +112,5 @@ def shown_metadata(metadata: Any) -> Any:
 
 def _answer(query: Record, hits: Hits, measure: str, found: list[Hit]) -> Answer:
     name = (snippet_of(query.item) or query.where) if query.id is None else query.id
+    found = [hit._replace(metadata=shown_metadata(hit.metadata)) for hit in found]
     return Answer(name, measure, found, list(hits.dropped), dict(hits.stages))

@@ -3,15 +3,20 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from ..base.threads import off_main_thread
+from ..core.answers import rank
 from ..core.origins import Origin
+from ..core.request import parse_request
 from ..formats.errors import FormatError
 from ..formats.records import Layout
 from ..formats.texts import document_text
+from ..index import state_of
 from .catalogue import Catalogue
 from .fingerprints import is_unchanged
-from .output import Passage
+from .output import Hit, Passage
 
 if TYPE_CHECKING:
     from ..spaces.documents.space import Documents
@@ -28,34 +33,41 @@ class _Fragment(NamedTuple):
     text: str
 
 
-def passage_of(catalogue: Catalogue, metadata: Any, question: Any) -> Passage | None:
-    """The passage for a hit with this `metadata`, from its file as it is now; None unless it fills one."""
-    origin = Origin.of(metadata)
-    path = origin and origin.part == "file" and catalogue.path_of(origin)
+def with_passage(catalogue: Catalogue, hit: Hit, question: Any) -> Hit:
+    """A hit that fills a file, with the best passage of that file as it is now.
+
+    One fact counts for little in a whole book, so a long file is as near as its passage, if that is nearer.
+    """
+    origin = Origin.of(hit.metadata)
+    path = origin and origin.fills_file and catalogue.path_of(origin)
     if not (origin and path):
-        return None
+        return hit
     layout = (
         catalogue.folders[origin.folder].layout if origin.folder else Layout(catalogue.earlier_format(path))
     )
     try:
         if not os.path.isfile(path):
-            return Passage(path, "missing")
+            return hit._replace(passage=Passage(path, "missing"))
         text = document_text(catalogue.source(path, layout))
     except (OSError, FormatError):
-        return Passage(path, "missing")
+        return hit._replace(passage=Passage(path, "missing"))
     passage = Passage(path, "unchanged" if is_unchanged(path, origin) else "changed")
     fragments = list(_fragments(text))
     windows = list(_windows(fragments))
     texts = [_joined(fragments[start:stop]) for start, stop in windows]
-    best = catalogue.index.rank(question, texts, 1, explain=True)
+    among_passages = partial(rank, explain=True, as_stored=True)
+    best = off_main_thread(among_passages, state_of(catalogue.index), question, texts, parse_request(1))
     if not best.matches:
-        return passage
+        return hit._replace(passage=passage)
+    if origin.part == "long" and passage.state == "unchanged" and best.distances[0] < hit.distance:
+        matches = None if hit.matches is None else [match._asdict() for match in best.matches[0]]
+        hit = hit._replace(distance=float(best.distances[0]), matches=matches)
     tokens, (start, stop) = cast("Documents", catalogue.index.space).tokens, windows[best.ids[0]]
     met = [set(match.met) for match in best.matches[0] if match.met]
     first, last = _shortest_cover([set(tokens(fragment.text)) for fragment in fragments[start:stop]], met)
     shown = _completed(fragments, start + first, start + last)
     marks = list(_marks(_joined(shown), set().union(*met), tokens))
-    return passage._replace(line=shown[0].line, text=_joined(shown), marks=marks)
+    return hit._replace(passage=passage._replace(line=shown[0].line, text=_joined(shown), marks=marks))
 
 
 def _fragments(text: str) -> Iterator[_Fragment]:

@@ -19,6 +19,9 @@ from .inserting import Insertion
 from .selection import File, Scope, Selection
 from .terminal import list_skipped, say
 
+LONG_FILE = 50_000
+"""From so many characters, about 20 pages, `search` also ranks a file by its best passage."""
+
 
 class Changes(NamedTuple):
     """Counts of items."""
@@ -105,6 +108,8 @@ def _has_too_many_words(item: Any, space: Any) -> bool:
 
 def _origin(file: File, first: Record, status: str, modified: object) -> Origin:
     part, path = "file" if first.fills_file else "row", str(file.real_path)
+    if first.fills_file and isinstance(first.item, str) and len(first.item) >= LONG_FILE:
+        part = "long"
     if not (file.folder or first.fills_file):
         return Origin("", part, "", "", path)
     digest = digest_of(file.path)
@@ -118,7 +123,7 @@ def _origin(file: File, first: Record, status: str, modified: object) -> Origin:
 def _id_of(selection: Selection, file: File) -> Id:
     """A file keeps the id that it first had, by whatever path it comes again."""
     for origin, ids in selection.catalogue.files.get(str(file.real_path), {}).items():
-        if origin.part == "file":
+        if origin.fills_file:
             return ids[0]
     if file.folder:
         return f"{file.folder.prefix}{file.folder.relative(str(file.real_path))}"
@@ -141,7 +146,7 @@ def _changed_files(selection: Selection) -> list[File]:
 def _check_new(selection: Selection) -> None:
     for file in selection.files:
         for origin in selection.catalogue.files.get(str(file.real_path), ()) if file.folder else ():
-            if origin.part == "file" or is_unchanged(file.path, origin):
+            if origin.fills_file or is_unchanged(file.path, origin):
                 advice = "--replace reads it again, and 'tswindex sync' reads only what is new or changed"
                 raise FormatError(file.path, f"is already in the index; {advice}")
 

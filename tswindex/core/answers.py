@@ -81,8 +81,14 @@ def search_many(state: State, items: Any, request: Request, explain: bool) -> li
     return for_each(state, items, lambda _, question: answerer.hits(question, allowed, k, explain))
 
 
-def rank(state: State, item: Any, texts: Any, request: Request, explain: bool) -> Hits:
-    """As `search`, among `texts` that are not stored. Their ids are their positions."""
+def rank(
+    state: State, item: Any, texts: Any, request: Request, explain: bool, as_stored: bool = False
+) -> Hits:
+    """As `search`, among `texts` that are not stored. Their ids are their positions.
+
+    Their lengths count against their own mean or, `as_stored`, the index's, so that distances compare with
+    those of `search`.
+    """
     answerer, space, vocabulary = Answerer.of(state), state.space, state.domain
     question = Question.read(item, answerer.trees)
     parts, ids = [space.read([], vocabulary).measures], []
@@ -93,7 +99,9 @@ def rank(state: State, item: Any, texts: Any, request: Request, explain: bool) -
         vocabulary = batch.domain
     trees, measures = postings.word_trees(state, vocabulary), Measures.join(parts)
     among = Collection(build(measures, trees), np.ones(len(ids), bool))
-    statistics = answerer.statistics(question)._replace(mean_length=among.mean_length)
+    statistics = answerer.statistics(question)
+    if not as_stored:
+        statistics = statistics._replace(mean_length=among.mean_length)
     found, distances = ranked(among, question, among.alive, min(request.k or len(ids), len(ids)), statistics)
     hits = Hits([ids[position] for position in found], distances, [None] * len(found), question.dropped)
     if explain:

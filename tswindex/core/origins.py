@@ -20,12 +20,16 @@ class Origin(NamedTuple):
     folder: str
     """A key of `State.reading["folders"]`, or "" if `path` is absolute."""
     part: str
-    """The item is the whole "file", or one "row" of it."""
+    """The item is one "row" of the file, or the whole "file", or a whole "long" one of text."""
     status: str
     """A hash of the file's size and times, or "" if they would not show a change."""
     digest: str
     """A hash of its bytes, or ""."""
     path: str
+
+    @property
+    def fills_file(self) -> bool:
+        return self.part != "row"
 
     def encode(self) -> str:
         return ":".join(self)
@@ -38,13 +42,14 @@ class Origin(NamedTuple):
         return cls(*fields) if len(fields) == 5 else None
 
 
-def stored_origins(state: State) -> Iterator[tuple[Id, Origin]]:
-    """The items that came from files."""
+def stored_origins(state: State, part: str | None = None) -> Iterator[tuple[Id, Origin]]:
+    """The items that came from files, or those that are this `part` of one."""
+    sign = (f":{part}:" if part else f'"{FIELD}":').encode()
     for live in state.segments:
         segment = live.segment
-        items = [item for item in segment.mentioning(f'"{FIELD}":'.encode()).tolist() if live.alive[item]]
+        items = [item for item in segment.mentioning(sign).tolist() if live.alive[item]]
         for item, metadata in zip(items, segment.metadata(items), strict=True):
-            if origin := Origin.of(metadata):
+            if (origin := Origin.of(metadata)) and part in (None, origin.part):
                 yield segment.ids[item], origin
 
 
