@@ -41,8 +41,8 @@ class Measures:
     def span(self, start: int, stop: int) -> "Measures":
         """Items `start` to `stop`, sharing memory with this batch."""
         offsets = self.offsets[start : stop + 1]
-        low, high = offsets[0], offsets[-1]
-        return Measures(self.points[low:high], self.weights[low:high], offsets - low)
+        low, high = offsets.item(0), offsets.item(-1)
+        return Measures(self.points[low:high], self.weights[low:high], offsets - low if low else offsets)
 
     def take(self, items: Array) -> "Measures":
         """A copy of the chosen items."""

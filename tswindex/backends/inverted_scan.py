@@ -111,22 +111,23 @@ def _quantised(index: InvertedIndex, columns: Array, values: Array) -> _Terms:
     starts, stops = np.empty(len(columns), np.int64), np.empty(len(columns), np.int64)
     rests, dense = np.empty(len(columns), np.int64), np.zeros(len(index.scales), np.uint8)
     norm, cut_off, rounded_up, dense_most, total, count = 0.0, 0.0, 0, 0.0, 0, 0
+    numbers, maxima, scales, lists = index.numbers, index.maxima, index.scales, index.starts
     for entry in range(len(columns)):
         value, key = abs(values[entry]) * (1 / index.step), columns[entry] + index.width * (values[entry] < 0)
         norm += value
-        if columns[entry] >= index.width or key >= len(index.numbers) or index.numbers[key] < 0:
+        if columns[entry] >= index.width or key >= len(numbers) or numbers[key] < 0:
             continue
-        own = index.numbers[key]
-        steps = int(min(np.ceil(value), index.maxima[own], 2.0**30 - total))
-        if steps == MAX_STEPS or steps < index.maxima[own]:
+        own = numbers[key]
+        steps = int(min(np.ceil(value), maxima[own], 2.0**30 - total))
+        if steps == MAX_STEPS or steps < maxima[own]:
             cut_off += max(value - steps, 0.0)  # a row may have that much too, so it counts as shared
         rounded_up, total = rounded_up + 1, total + steps
         if own < len(dense):
-            scale = int(np.int64(index.scales[own]))
+            scale = int(np.int64(scales[own]))
             dense[own] = min(np.ceil(steps / scale), MAX_BYTE)
             dense_most += 2.0 * dense[own] * scale
             rounded_up, steps = rounded_up + scale - 1, steps - MAX_BYTE * scale
-        starts[count], stops[count], rests[count] = index.starts[own], index.starts[own + 1], steps
+        starts[count], stops[count], rests[count] = lists[own], lists[own + 1], steps
         count += steps > 0
     margin = index.margin * (norm + rounded_up + 1)  # values far below a step count whole ones, or underflow
     lowered, error = norm - margin - 2 * cut_off, 4 * margin + 2 * (cut_off + rounded_up)
@@ -142,9 +143,10 @@ def _accumulate(index: InvertedIndex, terms: _Terms, allowed: Array, accumulator
         accumulators[row] = 0 if allowed[row] else _BARRED
     for row in range(len(allowed), len(index.norms)):
         accumulators[row] = _BARRED
+    postings = index.postings
     for term, steps in enumerate(terms.steps):
         for entry in range(np.uint64(terms.starts[term]), np.uint64(terms.stops[term])):
-            posting = index.postings[entry]
+            posting = postings[entry]
             accumulators[posting & np.uint32(MAX_STEPS)] += min(np.int64(posting >> 16), steps)
 
 

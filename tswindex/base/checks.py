@@ -8,7 +8,7 @@ from typing import Any
 
 def whole_number(setting: str, value: Any, least: int = 1, most: int | None = None) -> int:
     """`value` as an int, if it is an integer of any type but bool, from `least` to `most`."""
-    is_whole = isinstance(value, (int, Integral)) and not isinstance(value, bool)
+    is_whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
     if not is_whole or value < least or (most is not None and value > most):
         allowed = f">= {least}" if most is None else f"from {least} to {most}"
         raise ValueError(f"{setting} is {value!r}; it must be a whole number {allowed}")

@@ -55,7 +55,7 @@ class PointClouds(Space):
         matcher = NameMatcher(domain.names, "coordinates")
         for position, item in enumerate(items):
             cloud, mass = _arrays(self._cloud(item, position), matcher, position)
-            if not len(cloud) or (mass is not None and not mass.any()):
+            if not len(cloud) or (mass is not None and not np.count_nonzero(mass)):
                 if not skip_empty:
                     raise ItemError(position, "its weights are all 0" if len(cloud) else "it has no points")
                 skipped.append(position)
@@ -73,7 +73,8 @@ class PointClouds(Space):
                 Measures(np.empty((0, axes or 0)), np.empty(0), np.zeros(1, np.int64)), domain, skipped
             )
         points, offsets = end_to_end(clouds)
-        weights = np.ones(len(points))
+        weights = np.empty(len(points))
+        weights.fill(1)
         for number, mass in masses.items():
             weights[offsets[number] : offsets[number + 1]] = mass
         if (row := _first_fault(points, weights)) >= 0:

@@ -84,12 +84,14 @@ class ClusterForest(Forest):
         check_axes(points, len(routes.origin))
         attachments, leaves = np.empty((len(points), self.count), np.int32), np.zeros(len(points))
 
-        def place_block(start: int) -> None:
-            block = slice(start, start + _BLOCK)
+        def place_block(block: slice) -> None:
             relative = np.subtract(points[block], routes.origin, order="C")
             _descend(relative, routes, attachments[block], leaves[block])
 
-        list(parallel_map(place_block, range(0, len(points), _BLOCK), 1 if len(points) <= _BLOCK else None))
+        if len(points) <= _BLOCK:  # as for the new words of a query
+            _descend(np.subtract(points, routes.origin, order="C"), routes, attachments, leaves)
+        else:
+            list(parallel_map(place_block, (slice(at, at + _BLOCK) for at in range(0, len(points), _BLOCK))))
         return Placement(attachments, leaves)
 
     def restricted(
@@ -173,6 +175,7 @@ def _descend(points: Array, routes: _Routes, attachments: Array, leaves: Array) 
     """
     axes, count = points.shape[1], attachments.shape[1]
     children, starts, codes, keys = routes.children, routes.starts, routes.codes, routes.keys
+    key_scales, squared_key_norms = routes.key_scales, routes.squared_key_norms
     residual, direction = np.empty(axes), np.empty(axes, np.float32)
     for tree in range(count):
         for point in range(len(points)):
@@ -187,8 +190,8 @@ def _descend(points: Array, routes: _Routes, attachments: Array, leaves: Array) 
                 best, nearest = np.inf, children[starts[node]]
                 for entry in range(starts[node], starts[node + 1]):
                     child = np.uint64(children[entry])
-                    product = norm * routes.key_scales[child] * _product(direction, keys, child)
-                    score = routes.squared_key_norms[child] - 2 * product
+                    product = norm * key_scales[child] * _product(direction, keys, child)
+                    score = squared_key_norms[child] - 2 * product
                     if score < best:
                         best, nearest = score, children[entry]
                 squared = _subtract(residual, routes.scales[nearest], codes, nearest)
