@@ -11,7 +11,9 @@ ROOT = Path(tw.__file__).parent
 
 LAYERS = [
     ["errors", "measures", "registry"],
-    ["base", "hits"],
+    ["base"],
+    ["display"],
+    ["hits", "pairs", "plans"],
     ["storage", "kernel"],
     ["formats"],
     ["domains", "trees"],

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 from . import registry
 
 if TYPE_CHECKING:  # type checkers follow only written imports
+    from .base.progress import show_progress as show_progress
     from .comparison.report import Report as Report
     from .errors import ConflictError as ConflictError
     from .errors import ItemError as ItemError
     from .errors import MissingVectorsWarning as MissingVectorsWarning
     from .errors import StorageError as StorageError
+    from .hits import Hit as Hit
     from .hits import Hits as Hits
     from .hits import Match as Match
     from .index import Index as Index
@@ -20,6 +22,8 @@ if TYPE_CHECKING:  # type checkers follow only written imports
     from .kernel import kernel_matrix as kernel_matrix
     from .kernel import quantile_t as quantile_t
     from .measures import Measure as Measure
+    from .pairs import Pairs as Pairs
+    from .plans import Plan as Plan
     from .spaces.clouds import PointClouds as PointClouds
     from .spaces.diagrams.space import Diagrams as Diagrams
     from .spaces.documents.space import Documents as Documents
@@ -42,6 +46,7 @@ _PATHS = [
     "errors.ItemError",
     "errors.MissingVectorsWarning",
     "errors.StorageError",
+    "hits.Hit",
     "hits.Hits",
     "hits.Match",
     "index.Index",
@@ -49,6 +54,9 @@ _PATHS = [
     "kernel.kernel_matrix",
     "kernel.quantile_t",
     "measures.Measure",
+    "pairs.Pairs",
+    "plans.Plan",
+    "base.progress.show_progress",
     "comparison.report.Report",
     "spaces.documents.weights.idf",
     "spaces.registration.register_space",

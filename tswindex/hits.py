@@ -1,10 +1,21 @@
 """The answer to one query."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self, overload
 
+from .base.alignment import counted
+from .display.tables import Tabular
 from .measures import Array
+
+FILE_FIELD = "tswindex:file"
+"""The key under which the command notes, in an item's metadata, the file that it came from."""
+
+
+class Hit(NamedTuple):
+    id: Any
+    distance: float
+    metadata: Any
 
 
 class Match(NamedTuple):
@@ -19,9 +30,9 @@ class Match(NamedTuple):
     added: float
 
 
-@dataclass(slots=True, eq=False)
-class Hits:
-    """Items nearest first, ties in the order of insertion."""
+@dataclass(slots=True, eq=False, repr=False)
+class Hits(Tabular):
+    """Items nearest first, ties in the order of insertion. It iterates, indexes and slices as `Hit`s."""
 
     ids: list[Any]
     distances: Array
@@ -35,3 +46,46 @@ class Hits:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __iter__(self) -> Iterator[Hit]:
+        return map(Hit, self.ids, self.distances.tolist(), self.metadata)
+
+    def __contains__(self, hit: object) -> bool:
+        """Whether it has this hit, or one with this id."""
+        return hit in (iter(self) if isinstance(hit, tuple) else self.ids)
+
+    @overload
+    def __getitem__(self, at: int) -> Hit: ...
+    @overload
+    def __getitem__(self, at: slice) -> Self: ...
+    def __getitem__(self, at: int | slice) -> Hit | Self:
+        if not isinstance(at, slice):
+            return Hit(self.ids[at], float(self.distances[at]), self.metadata[at])
+        matches = self.matches and self.matches[at]
+        return replace(
+            self, ids=self.ids[at], distances=self.distances[at], metadata=self.metadata[at], matches=matches
+        )
+
+    def _title(self) -> str:
+        return counted(len(self), "hit")
+
+    def _columns(self, rows: slice) -> dict[str, Any]:
+        """A column for each key of the metadata; one called "metadata" for any that is not a dict."""
+        columns = {"id": self.ids[rows], "distance": self.distances[rows]}
+        fields = [
+            own if isinstance(own, dict) else {} if own is None else {"metadata": own}
+            for own in map(shown_metadata, self.metadata[rows])
+        ]
+        for key in dict.fromkeys(key for own in fields for key in own):
+            name = key
+            while name in columns:
+                name = f"metadata.{name}"
+            columns[name] = [own.get(key) for own in fields]
+        return columns
+
+
+def shown_metadata(metadata: Any) -> Any:
+    """An item's metadata, without the command's own record of its file."""
+    if isinstance(metadata, dict) and FILE_FIELD in metadata:
+        return {name: value for name, value in metadata.items() if name != FILE_FIELD} or None
+    return metadata

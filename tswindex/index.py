@@ -4,7 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet
@@ -12,17 +12,20 @@ from weakref import WeakSet
 from . import storage
 from .base.checks import check_choice, whole_number
 from .base.lazy import lazy
+from .base.progress import tracked
 from .base.threads import in_this_thread, off_main_thread, thread_limit
 from .comparison.measuring import compare
 from .comparison.report import Report
 from .core import queries, snapshot
 from .core.ingestion import labelled_chunks, skips_empty, whole
+from .core.metadata import checked_changes, with_metadata
 from .core.records import Id, checked_ids
-from .core.request import one_radius, parse_distance, parse_request
+from .core.request import one_radius, parse_distance, parse_pairing, parse_request
 from .core.state import State
 from .core.writer import Writer
 from .hits import Hits
 from .measures import Array
+from .pairs import Pairs
 from .registry import BACKENDS, FAMILIES, NAMED_TREES, resolve
 from .spaces.space import Space
 from .storage.folder import PathLike
@@ -132,7 +135,9 @@ class Index:
         skip_empty = skips_empty(on_empty)
         with self._writing(threads) as writer:
             labelled = labelled_chunks(self.space, items, ids, metadata)
-            given = in_this_thread(writer.insert, labelled, replace, skip_empty)
+            total = len(items) if isinstance(items, list | tuple) else None
+            with closing(tracked(labelled, "Inserting", "items", total, lambda chunk: chunk.size)) as chunks:
+                given = in_this_thread(writer.insert, chunks, replace, skip_empty)
             writer.coverage.warn(stacklevel=2)  # where warnings are errors, nothing is inserted
         return given
 
@@ -140,6 +145,12 @@ class Index:
         """Remove items. An unknown id raises `KeyError`. `compact` erases all trace of them."""
         with self._writing() as writer:
             in_this_thread(writer.delete, checked_ids(ids))
+
+    def set_metadata(self, ids: Iterable[Id], metadata: Iterable[Any]) -> None:
+        """Replace the metadata of stored items, which keep their places. An unknown id raises `KeyError`."""
+        changes = checked_changes(ids, metadata)
+        with self._writing() as writer:
+            writer.state = with_metadata(writer.state, changes)
 
     def refit(self, trees: Family | str | None = None) -> None:
         """Grow new trees from the stored items, of another family if one is given. TSW distances change."""
@@ -160,17 +171,26 @@ class Index:
         order: float | None = None,
         candidates: int | None = None,
         only: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
         radius: float | None = None,
         effort: float | None = None,
     ) -> Hits:
         """The `k` nearest items, among the stored ids of `only` and within `radius` if those are given.
 
+        `where` is a filter on metadata, such as `{"label": "cars", "year": {"$gte": 2020}}`.
         `distance="wasserstein"` gives the true nearest at `order` (1 by default), or with `candidates` the
         best of that many of TSW's nearest. On an approximate back end, more `effort` buys recall with time.
         """
         radius = None if radius is None else one_radius(radius)
         request = parse_request(
-            k, distance=distance, order=order, candidates=candidates, only=only, radius=radius, effort=effort
+            k,
+            distance=distance,
+            order=order,
+            candidates=candidates,
+            only=only,
+            where=where,
+            radius=radius,
+            effort=effort,
         )
         return queries.query(self._state, item, request)
 
@@ -183,6 +203,7 @@ class Index:
         order: float | None = None,
         candidates: int | None = None,
         only: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
         radius: float | Iterable[float] | None = None,
         effort: float | None = None,
         on_empty: str = "raise",
@@ -198,6 +219,7 @@ class Index:
             order=order,
             candidates=candidates,
             only=only,
+            where=where,
             radius=radius,
             effort=effort,
             on_empty=on_empty,
@@ -209,15 +231,62 @@ class Index:
         """Every item within `radius`, inclusive. The options are those of `query`."""
         return self.query(item, None, radius=one_radius(radius), **options)
 
+    def neighbors(self, id: Id, k: int | None = 10, *, radius: float | None = None, **options: Any) -> Hits:
+        """The `k` nearest to a stored item, without itself. The options are those of `query`."""
+        state, radius = self._state, None if radius is None else one_radius(radius)
+        request = parse_request(k, radius=radius, **options)._replace(without=checked_ids([id])[0])
+        return queries.query(state, state.item(id), request)
+
+    def pairs(
+        self,
+        radius: float,
+        *,
+        distance: str = "tsw",
+        order: float | None = None,
+        only: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        threads: int | None = None,
+    ) -> Pairs:
+        """Every pair of stored items within `radius`, inclusive, once. It is exact on every back end."""
+        from .core.pairs import pairs
+
+        with thread_limit(threads):
+            return off_main_thread(pairs, self._state, parse_pairing(radius, distance, order, only, where))
+
+    def groups(
+        self,
+        radius: float,
+        *,
+        distance: str = "tsw",
+        order: float | None = None,
+        only: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        threads: int | None = None,
+    ) -> list[list[Id]]:
+        """The sets of ids that `pairs` connect, the largest first, each in the order of insertion.
+
+        The pairs are not kept, so memory does not grow with their number.
+        """
+        from .core.pairs import groups
+
+        with thread_limit(threads):
+            return off_main_thread(groups, self._state, parse_pairing(radius, distance, order, only, where))
+
     def search(
-        self, question: Any, k: int | None = 10, *, only: Iterable[Id] | None = None, explain: bool = False
+        self,
+        question: Any,
+        k: int | None = 10,
+        *,
+        only: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        explain: bool = False,
     ) -> Hits:
-        """The `k` documents that best answer a question, among the stored ids of `only` if those are given.
+        """The `k` documents that best answer a question, among those that `only` and `where` allow.
 
         The distance, from 0 to 1, is that of relaxed tree transport: the share of the question that a
         document leaves unanswered. One that meets none of it is no hit. `explain` fills `hits.matches`.
         """
-        return self._answers.search(self._state, question, parse_request(k, only=only), explain)
+        return self._answers.search(self._state, question, parse_request(k, only=only, where=where), explain)
 
     def search_many(
         self,
@@ -225,12 +294,15 @@ class Index:
         k: int | None = 10,
         *,
         only: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
         explain: bool = False,
         threads: int | None = None,
     ) -> list[Hits]:
         """`search` for each question of a batch, on all cores or on `threads`."""
         with thread_limit(threads):
-            return self._answers.search_many(self._state, questions, parse_request(k, only=only), explain)
+            return self._answers.search_many(
+                self._state, questions, parse_request(k, only=only, where=where), explain
+            )
 
     def rank(self, question: Any, texts: Any, k: int | None = 10, *, explain: bool = False) -> Hits:
         """`search` among `texts` that are not stored, such as the passages of a hit. Ids are their positions.
@@ -284,6 +356,16 @@ class Index:
         `tswindex.comparison.measuring.compare` describes the options.
         """
         return compare(self._state, self._spill, queries, **options)
+
+    def warm_up(self) -> None:
+        """Compile, or load, all that this index can need, so that no later query or change pauses for it."""
+        from .core.warm_up import warm_up
+
+        off_main_thread(warm_up, self._state)
+
+    def has_newer_save(self, path: PathLike) -> bool:
+        """Whether the index at `path` is another than this one last loaded from there, or saved there."""
+        return storage.has_newer_save(path, self._seen)
 
     def save(self, path: PathLike, *, overwrite: bool | None = None) -> None:
         """Write what changed to the folder `path`, and commit it at once.

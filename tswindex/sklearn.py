@@ -4,6 +4,7 @@
 `trees` and `seed` are those of `Index`. `n_jobs` counts threads: None and −1 both mean all cores.
 """
 
+import inspect
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,6 +17,7 @@ from .errors import require
 from .index import Index
 from .kernel import kernel_matrix, quantile_t
 from .measures import Array, offsets_of
+from .spaces.space import Space
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")
@@ -30,9 +32,28 @@ __all__ = ["EmbeddingTransformer", "KernelTransformer", "NeighborsTransformer", 
 
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    space: Any
+
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         items = list(X) if isinstance(X, Iterator) else X  # a pandas output takes its index from these
         return self.fit(items).transform(items)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also the arguments of the space, such as `space__dimensions`."""
+        own = self.space.arguments() if deep and isinstance(self.space, Space) else {}
+        return super().get_params(deep) | {f"space__{name}": value for name, value in own.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """A space is immutable, so one with other arguments takes its place."""
+        nested = [name for name in params if name.startswith("space__")]
+        changes = {name.removeprefix("space__"): params.pop(name) for name in nested}
+        if changes:
+            space = params.get("space", self.space)
+            known = list(inspect.signature(type(space)).parameters) if isinstance(space, Space) else []
+            for name in changes.keys() - known:
+                raise ValueError(f"{space!r} has no argument {name!r}; it has {', '.join(known) or 'none'}")
+            params["space"] = space.with_arguments(**changes)
+        return super().set_params(**params)
 
     def _items(self, X: Any) -> Any:
         return whole(self.space, X)

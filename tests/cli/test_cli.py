@@ -323,17 +323,6 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "numba", "scipy"} & set(imported)
 
 
-def test_compiling_is_announced_once(capsys):
-    import numba
-
-    from tswindex.cli.terminal import announcing_compilation
-
-    with announcing_compilation():
-        numba.njit(lambda: 1)()
-        numba.njit(lambda: 2)()
-    assert capsys.readouterr().err.count("Compiling") == 1
-
-
 def test_concurrent_adds_lose_nothing(notes):
     adds = [subprocess.Popen([*COMMAND, "add", "idx", "-"], stdin=subprocess.PIPE) for _ in range(3)]
     for add in adds:

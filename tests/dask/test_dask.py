@@ -366,3 +366,40 @@ def test_questions_are_answered_with_the_statistics_of_the_whole(client, rng, tm
         sharded.search_many([*questions, [3]])
     with pytest.warns(tw.MissingVectorsWarning, match="50% of the words"):
         sharded.insert(["bamb paris"] * 9)
+
+
+@pytest.mark.parametrize("name", made_up.SPACES)
+def test_filters_neighbors_and_pairs_equal_a_single_index(client, rng, name):
+    single, sharded = pair(client, name, rng, 60, shards=3)
+    queries, where = made_up.items(name, 3, rng), {"n": {"$gte": 4}}
+    for index in single, sharded:
+        index.delete([8])
+        index.set_metadata(range(9, 50), [{"n": n % 9} for n in range(9, 50)])
+        index.set_metadata([2], [{"rare": True}])  # in one shard only
+    for options in {}, EXACT:
+        for own in where, {"rare": True}:
+            assert_same(sharded, single, queries, 4, where=own, **options)
+        made_up.assert_same([sharded.neighbors(5, **options)], [single.neighbors(5, **options)])
+        radius = single.neighbors(5, 3, **options).distances.max(initial=0) * 1.001
+        expected, found = (index.pairs(radius, **options) for index in (single, sharded))
+        assert (found.a, found.b) == (expected.a, expected.b) and len(found)
+        assert found.distances == pytest.approx(expected.distances)
+        assert sharded.groups(radius, where=where, **options) == single.groups(radius, where=where, **options)
+    if name == "documents":
+        assert sharded.search("w0 w1", where=where).ids == single.search("w0 w1", where=where).ids != []
+    with pytest.raises(ValueError, match=r"no item has the field 'm'.*'rare'"):
+        sharded.query(queries[0], where={"m": 1})
+    with pytest.raises(KeyError, match="no item has the id 8"):
+        sharded.set_metadata([2, 8], [None, None])
+    assert sharded.metadata(2) == {"rare": True}
+
+
+def test_a_sharded_index_warms_up_and_notices_a_newer_save(client, rng, tmp_path):
+    _, sharded = pair(client, "phylogeny", rng, 20)
+    sharded.save(tmp_path)
+    reader = ShardedIndex.load(client, tmp_path)
+    reader.warm_up()
+    assert not reader.has_newer_save(tmp_path)
+    sharded.set_metadata([0], ["new"])
+    sharded.save(tmp_path)
+    assert reader.has_newer_save(tmp_path) and not sharded.has_newer_save(tmp_path)

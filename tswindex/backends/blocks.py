@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from ..base.jit import jit
+from ..base.progress import tracked
 from ..base.rows import DenseRows, Rows, SparseRows
 from ..base.threads import parallel_map
 from ..measures import Array, join_offsets
@@ -24,12 +25,15 @@ def in_blocks(
             for left in range(top if symmetric else 0, shape[1], block[1]):
                 yield top, min(top + block[0], shape[0]), left, min(left + block[1], shape[1])
 
-    def fill_block(bounds: tuple[int, int, int, int]) -> None:
+    def fill_block(bounds: tuple[int, int, int, int]) -> int:
         fill(out, *bounds)
         if symmetric:
             _mirror(out, *bounds)
+        return (bounds[1] - bounds[0]) * (bounds[3] - bounds[2])
 
-    for _ in parallel_map(fill_block, blocks(), threads):
+    tops = range(0, shape[0], block[0])
+    total = sum(min(block[0], shape[0] - top) * (shape[1] - top * symmetric) for top in tops)
+    for _ in tracked(parallel_map(fill_block, blocks(), threads), "Measuring", "pairs", total, int):
         pass
     return out
 

@@ -112,6 +112,11 @@ class DenseSearcher(Searcher):
                     break
 
 
+def without_rows(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The arrays of a `DenseSearcher` as they would be if its rows were too many to keep."""
+    return {**arrays, "rows": np.empty((0, 0))}
+
+
 @jit
 def _nearest(
     stored: Fields, buckets: Fields, rows: Array, queries: Array, allowed: Array, k: int, thresholds: Array

@@ -40,6 +40,13 @@ class Duplicates:
             self._latest = allowed, k, kept
         return kept
 
+    def copies(self, allowed: Array) -> tuple[Array, Array]:
+        """For each `allowed` item that has an earlier copy among those: the earliest one, and itself."""
+        kept = allowed[self._members]
+        members, sets = self._members[kept], self._starts[kept]
+        originals = members[sets.searchsorted(sets)]
+        return originals[originals != members], members[originals != members]
+
 
 def _suspects(measures: Measures) -> Array:
     """The items that agree with many others in their size, and at their ends and middle."""

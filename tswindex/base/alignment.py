@@ -1,7 +1,20 @@
-"""Text in columns, for terminals."""
+"""Text for terminals: harmless, short and in columns."""
 
+import re
 import unicodedata
 from collections.abc import Container, Sequence
+
+# Control characters, line separators, marks that reorder text, and halves of characters.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """The text on one line, with whatever a terminal would act on spelled out: ESC becomes `\\x1b`."""
+    return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
 
 
 def display_width(text: str) -> int:

@@ -9,9 +9,11 @@ from functools import partial, update_wrapper
 from typing import Any, TypeVar, overload
 
 import numba
+from numba.core import event
 from numba.extending import typeof_impl
 
 from .cache import njit_cached
+from .progress import announce_compilation
 from .threads import off_main_thread
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -75,3 +77,17 @@ class _OffMainThread:
 @typeof_impl.register(_OffMainThread)
 def _type_of_kernel(wrapper: _OffMainThread, context: Any) -> Any:
     return typeof_impl(wrapper.kernel, context)
+
+
+class _Announcer(event.Listener):
+    """numba tells it of every function that it compiles, and of none that it loads from a cache."""
+
+    def on_start(self, started: Any) -> None:
+        if str(started.data["dispatcher"].py_func.__module__).startswith("tswindex."):
+            announce_compilation()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -4,16 +4,20 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
-from ..core.origins import FIELD, stored_origins
+from ..base.progress import tracked
+from ..core.origins import stored_origins
+from ..core.records import Id
 from ..errors import ItemError
 from ..formats.records import Record
-from ..hits import Hits
+from ..hits import Hits, shown_metadata
 from ..index import Index, state_of
 from .catalogue import Catalogue
-from .output import WRITERS, Answer, Hit, snippet_of
-from .terminal import Reported, progress, say
+from .filters import shown_fields
+from .output import WRITERS, Answer, Hit, measure_name, snippet_of
+from .pictures import Picture
+from .terminal import Reported, say
 
 _BATCH = 128
 """Queries are searched this many at a time, so that a file of any length streams."""
@@ -21,16 +25,30 @@ _BATCH = 128
 _LONG_FILES = 5
 """So many long files that are not among the hits are looked through for a better passage."""
 
-Search = Callable[[list[Any]], list[Hits]]
+Search = Callable[[list[Record]], list[Hits]]
 Describe = Callable[[Record, Hits], Answer]
 
 
 def answer_queries(index: Index, queries: Iterable[Record], options: Namespace, **settings: Any) -> None:
     """Write the nearest items to each query, under the `settings` of `Index.query_many`."""
-    order = settings.get("order") or 1
+    order, measure = settings.get("order") or 1, measure_name(settings)
+    picture = Picture(options.plot) if getattr(options, "plot", None) else None
+    if picture:
+        queries = list(islice(queries, 2))
+        picture.check_queries(index, len(queries))
+
+    def search(records: list[Record]) -> list[Hits]:
+        if getattr(options, "neighbors", None):
+            return [index.neighbors(cast(Id, record.id), **settings) for record in records]
+        return index.query_many([record.item for record in records], **settings)
 
     def describe(query: Record, hits: Hits) -> Answer:
-        if len(index) and not len(hits) and all(settings.get(name) is None for name in ("radius", "only")):
+        others = len(index) - bool(getattr(options, "neighbors", None))
+        if (
+            others
+            and not len(hits)
+            and all(settings.get(name) is None for name in ("radius", "only", "where"))
+        ):
             say(
                 f"Every item is infinitely far from {query.where}; see --infinite in 'tswindex build --help'."
             )
@@ -40,9 +58,12 @@ def answer_queries(index: Index, queries: Iterable[Record], options: Namespace, 
         for rank, hit in enumerate(found if options.explain else ()):
             moves = index.space.explain(query.item, index[hit.id], order=order)
             found[rank] = hit._replace(moves=[move._asdict() for move in moves])
-        return _answer(query, hits, "TSW" if settings["distance"] == "tsw" else f"W{order:g}", found)
+        answer = _answer(query, hits, measure, found)
+        if picture:
+            picture.of_neighbours(index, query.item, answer)
+        return answer
 
-    _write(queries, options, lambda items: index.query_many(items, **settings), describe)
+    _write(index, queries, options, search, describe)
 
 
 def answer_questions(
@@ -55,7 +76,8 @@ def answer_questions(
     long_files = {id for id, _ in stored_origins(state_of(index), "long")}
     long_files = long_files if only is None else long_files.intersection(only)
 
-    def search(texts: list[Any]) -> list[Hits]:
+    def search(records: list[Record]) -> list[Hits]:
+        texts = [record.item for record in records]
         return index.search_many(texts, only=only, explain=options.explain, **settings)
 
     def describe(question: Record, hits: Hits) -> Answer:
@@ -67,17 +89,22 @@ def answer_questions(
         found.sort(key=lambda hit: hit.distance)
         return _answer(question, hits, "unanswered", found[: settings["k"]])
 
-    _write(questions, options, search, describe)
+    _write(catalogue.index, questions, options, search, describe)
 
 
-def _write(queries: Iterable[Record], options: Namespace, search: Search, describe: Describe) -> None:
+def _write(
+    index: Index, queries: Iterable[Record], options: Namespace, search: Search, describe: Describe
+) -> None:
     """A faulty query is named and the others are answered; the command then fails."""
     if options.explain and options.output == "csv":
         raise ValueError("--explain needs --output table or jsonl")
+    show = shown_fields(options, index)
     faults: list[Record] = []
     typed = "-" in getattr(options, "queries", ()) and sys.stdin.isatty()  # so answer each line at once
     answers = (describe(*found) for found in _searched(iter(queries), 1 if typed else _BATCH, search, faults))
-    WRITERS[options.output](answers if sys.stdout.isatty() else progress(answers, "Searching", "queries"))
+    WRITERS[options.output](
+        answers if sys.stdout.isatty() else tracked(answers, "Searching", "queries"), show
+    )
     if faults:
         raise Reported
 
@@ -88,7 +115,7 @@ def _searched(
     while batch := list(islice(queries, size)):
         while batch:
             try:
-                yield from zip(batch, search([record.item for record in batch]), strict=True)
+                yield from zip(batch, search(batch), strict=True)
                 break
             except ItemError as error:
                 faults.append(batch.pop(error.position))
@@ -101,13 +128,6 @@ def _plain_hits(hits: Hits) -> list[Hit]:
     for rank, matches in enumerate(hits.matches or ()):
         found[rank] = found[rank]._replace(matches=[match._asdict() for match in matches])
     return found
-
-
-def shown_metadata(metadata: Any) -> Any:
-    """An item's metadata, without the command's own record of its file."""
-    if isinstance(metadata, dict) and FIELD in metadata:
-        return {name: value for name, value in metadata.items() if name != FIELD} or None
-    return metadata
 
 
 def _answer(query: Record, hits: Hits, measure: str, found: list[Hit]) -> Answer:

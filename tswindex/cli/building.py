@@ -7,12 +7,14 @@ from typing import Any
 import tswindex as tw
 
 from .. import storage
+from ..base.alignment import counted
+from ..base.progress import tracked
 from ..formats.errors import place
 from .catalogue import Catalogue
 from .inputs import layout_of, noting, placing_faults
 from .selection import Selection
 from .settings import chosen_space, chosen_trees, given_settings, settings_read_from_files
-from .terminal import counted, progress, say
+from .terminal import say
 from .updating import records_in, update
 
 
@@ -42,7 +44,7 @@ def _selection(options: Namespace, inputs: Sequence[str], syncing: bool, **more:
 def _idf(selection: Selection) -> dict[str, float]:
     if not all(file.real_path for file in selection.files):
         raise ValueError("--idf reads the input twice, so each input must be a file or a folder")
-    records = progress(records_in(selection, selection.files, {}), "Counting words", "items")
+    records = tracked(records_in(selection, selection.files, {}), "Counting words", "items")
     places: list[str] = []
     with placing_faults(places):
         return tw.idf(record.item for record in noting(records, places))

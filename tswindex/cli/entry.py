@@ -8,8 +8,10 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
+from ..base.progress import as_command, erase_bar
+from ..base.threads import thread_limit
 from .parser import parse
-from .terminal import Reported, announcing_compilation, close_progress, say, saying_warnings
+from .terminal import Reported, say, saying_warnings
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 
@@ -31,7 +33,7 @@ def _run(options: Namespace) -> int:
         for_programs = getattr(options, "output", "table") != "table"
         sys.stdout.reconfigure(encoding="utf-8" if for_programs else None, errors="backslashreplace")
     try:
-        with announcing_compilation(), saying_warnings():
+        with as_command(options.no_progress), thread_limit(options.threads), saying_warnings():
             options.run(options)
         print(end="", flush=True)  # here, where a failure is still caught
     except Reported:
@@ -50,7 +52,7 @@ def _run(options: Namespace) -> int:
 def _exit_now(status: int) -> None:
     """End the process, without waiting for a kernel that is being compiled."""
     try:
-        close_progress()
+        erase_bar()
         sys.stdout.flush()
     finally:
         os._exit(status)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, count, tee
 from typing import Any
 
+from ..base.alignment import counted
+from ..base.progress import tracked
 from ..core.origins import Origin
 from ..core.records import Id
 from ..formats.errors import FormatError
@@ -11,7 +13,6 @@ from ..formats.records import Record
 from ..index import Index, state_of
 from .inputs import placing_faults, stored_form
 from .output import snippet_of
-from .terminal import counted, progress
 
 _OF_POINTS = ("clouds", "diagrams")
 _NOUNS = {"phylogeny": "sample"}
@@ -45,7 +46,7 @@ class Insertion:
     def run(self, records: Iterable[Record]) -> None:
         """Insert the records. Those without ids are numbered."""
         emptied: list[Id] = []
-        stream = _named_alike(progress(records, "Reading", "items"))
+        stream = _named_alike(tracked(records, "Reading", "items"))
         if self._index.space.name == "documents":
             stream = self._filled(stream, emptied)
         named: list[Record] = []

@@ -113,11 +113,47 @@ def add_answers(parser: ArgumentParser, explanation: str, k: int = 10) -> AddOpt
     add("-k", type=count, help=f"the number of hits (default: {k})")
     add("--explain", action="store_true", help=f"show {explanation}")
     add("--output", choices=("table", "jsonl", "csv"), default="table", help="default: table")
+    add_show(add)
     return add
 
 
-def add_only(add: AddOption) -> None:
-    add("--only", action="append", metavar="FILE", help="only hits among the ids on the lines of this file")
+def add_show(add: AddOption) -> None:
+    add(
+        "--show",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="fields of metadata, as columns",
+    )
+
+
+def add_distance(add: AddOption) -> None:
+    add("--exact", action="store_true", help="the true Wasserstein distance, not the tree-sliced one")
+    add("--order", type=float, metavar="P", help="the order of the exact distance (default: 1)")
+
+
+def distance_of(options: Namespace) -> dict[str, Any]:
+    """What `add_distance` declares, as the options of a query."""
+    exact = options.exact or options.order is not None or getattr(options, "candidates", None) is not None
+    return {"distance": "wasserstein" if exact else "tsw", "order": options.order}
+
+
+def add_running(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("running").add_argument
+    add("--threads", type=count, metavar="N", help="the most threads to use (default: all cores)")
+    add("--no-progress", action="store_true", help="show neither progress nor the notice of a compilation")
+
+
+def add_filters(add: AddOption) -> None:
+    add("--only", action="append", metavar="FILE", help="only the ids on the lines of this file")
+    add(
+        "--where",
+        action="append",
+        default=[],
+        metavar="FILTER",
+        help="such as topic=cars, 'year>=2020', or JSON",
+    )
 
 
 def count(text: str) -> int:

@@ -6,14 +6,13 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..base.alignment import aligned, display_width, shortened
-from .terminal import inert
+from ..base.alignment import aligned, display_width, inert, shortened
 
 _MOVES_SHOWN = 8
-_SNIPPET_LENGTH = 160
+_SNIPPET_LENGTH, _FIELD_WIDTH = 160, 40
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
@@ -69,18 +68,30 @@ def strict_json(value: Any) -> str:
         return json.dumps(json.loads(json.dumps(value), parse_constant=lambda x: None if x == "NaN" else x))
 
 
-def write_json_lines(answers: Iterable[Answer]) -> None:
-    """An object for each query."""
+def measure_name(settings: Mapping[str, Any]) -> str:
+    """Of the distance that the options of a query name."""
+    return "TSW" if settings["distance"] == "tsw" else f"W{settings.get('order') or 1:g}"
+
+
+def field_cells(metadata: Any, fields: Sequence[str]) -> list[Any]:
+    """Strings and numbers as they are, nothing for a missing value, and others as JSON."""
+    from ..core.fields import field_of
+
+    values = [field_of(metadata, field) for field in fields]
+    return ["" if x is None else x if type(x) in (str, int, float) else strict_json(x) for x in values]
+
+
+def write_json_lines(answers: Iterable[Answer], _: Sequence[str]) -> None:
+    """An object for each query, with all the metadata."""
     for answer in answers:
         hits = [hit._asdict() | {"passage": hit.passage and hit.passage._asdict()} for hit in answer.hits]
         hits = [{name: value for name, value in hit.items() if value is not None} for hit in hits]
         print(strict_json(answer._asdict() | {"hits": hits}))
 
 
-def write_csv(answers: Iterable[Answer]) -> None:
-    """A row for each hit."""
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["query", "rank", "id", "distance", "snippet", "metadata"])
+def write_csv(answers: Iterable[Answer], show: Sequence[str]) -> None:
+    """A row for each hit, which ends with the fields to `show`."""
+    write_row(["query", "rank", "id", "distance", "snippet", "metadata", *show])
     for answer in answers:
         for rank, hit in enumerate(answer.hits, 1):
             snippet, others = _split(hit.metadata)
@@ -88,17 +99,30 @@ def write_csv(answers: Iterable[Answer]) -> None:
                 snippet = hit.passage.text or snippet
                 others = others | {"line": hit.passage.line, "file_state": hit.passage.state}
             row = [answer.query, rank, hit.id, hit.distance, snippet, strict_json(others) if others else ""]
-            writer.writerow([_text_cell(value) if isinstance(value, str) else value for value in row])
+            write_row(row + field_cells(hit.metadata, show))
 
 
-def _text_cell(text: str) -> str:
+def write_row(row: Iterable[Any]) -> None:
+    cells = [text_cell(value) if isinstance(value, str) else value for value in row]
+    csv.writer(sys.stdout, lineterminator="\n").writerow(cells)
+
+
+def text_cell(text: str) -> str:
     """A spreadsheet takes a cell that starts with an apostrophe for text, never for a formula."""
     return "'" * text.lstrip().startswith(_FORMULA_STARTS) + inert(text)
 
 
-def write_tables(answers: Iterable[Answer]) -> None:
-    """A table for each query, cut to the width of the terminal."""
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
+def table_width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 160
+
+
+def table_cells(metadata: Any, fields: Sequence[str]) -> list[str]:
+    return [shortened(inert(str(cell)), _FIELD_WIDTH) for cell in field_cells(metadata, fields)]
+
+
+def write_tables(answers: Iterable[Answer], show: Sequence[str]) -> None:
+    """A table for each query, with columns for the fields to `show`, cut to the width of the terminal."""
+    width = table_width()
     for number, answer in enumerate(answers):
         print("\n" * (number > 0) + shortened(inert(f"Query: {answer.query}"), width))
         if answer.dropped:
@@ -106,22 +130,24 @@ def write_tables(answers: Iterable[Answer]) -> None:
         if not answer.hits:
             print("No hits.")
             continue
-        rows = [[str(rank), f"{hit.distance:.5g}", str(hit.id)] for rank, hit in enumerate(answer.hits, 1)]
-        heading, *lines = _columns([["#", answer.measure, "id"], *rows], right=(0, 1))
+        rows = [
+            [str(rank), f"{hit.distance:.5g}", str(hit.id), *table_cells(hit.metadata, show)]
+            for rank, hit in enumerate(answer.hits, 1)
+        ]
+        heading, *lines = in_columns([["#", answer.measure, "id", *show], *rows], right=(0, 1))
         print(heading.rstrip())
         for line, hit in zip(lines, answer.hits, strict=True):
-            _write_hit(line, hit, width)
+            _write_hit(line, hit, width, show)
 
 
-def _write_hit(line: str, hit: Hit, width: int) -> None:
+def _write_hit(line: str, hit: Hit, width: int, show: Sequence[str]) -> None:
     passage = hit.passage
     if passage and passage.state in _FILE_STATES:
         print(f"{line.rstrip()}  (the file {_FILE_STATES[passage.state]})")
     elif passage and passage.line:
         print(line.rstrip())
     else:
-        room = max(30, width - display_width(line) - 2)
-        print(f"{line}  {shortened(inert(_described(hit.metadata)), room)}".rstrip())
+        print(described(line, hit.metadata, width, show))
     if passage and passage.line:
         _write_passage(passage, width)
     if hit.moves is not None:
@@ -152,7 +178,7 @@ def _write_matches(matches: list[dict[str, Any]]) -> None:
         [match["word"] or "(similar hits)", "->" * bool(match["met"]), ", ".join(match["met"][:6])]
         for match in matches
     ]
-    for line, match in zip(_columns(rows), matches, strict=True):
+    for line, match in zip(in_columns(rows), matches, strict=True):
         print(f"{_INDENT}{line}  {match['added']:+.3f}")
 
 
@@ -168,7 +194,7 @@ def _write_moves(moves: list[dict[str, Any]]) -> None:
         ]
         for move in moves[:_MOVES_SHOWN]
     ]
-    for line in _columns(rows):
+    for line in in_columns(rows):
         print(_INDENT + line.rstrip())
     if len(moves) > _MOVES_SHOWN:
         print(_INDENT + f"and {len(moves) - _MOVES_SHOWN:,} more, listed by --output jsonl")
@@ -182,7 +208,7 @@ def _end(end: Any) -> str:
 
 def write_facts(facts: dict[str, Any]) -> None:
     """A line for each name and value."""
-    for line in _columns([[name.replace("_", " "), _fact(value)] for name, value in facts.items()]):
+    for line in in_columns([[name.replace("_", " "), _fact(value)] for name, value in facts.items()]):
         print(line.rstrip())
 
 
@@ -202,14 +228,15 @@ def _split(metadata: Any) -> tuple[str, Any]:
     return str(others.pop("snippet", "") or others.pop("text", "")), others
 
 
-def _described(metadata: Any) -> str:
+def described(line: str, metadata: Any, width: int, show: Sequence[str]) -> str:
+    """A line of a table, and then an item's snippet; without that or fields to `show`, its other metadata."""
     snippet, others = _split(metadata)
-    return " ".join(snippet.split()) or ", ".join(
-        f"{name}: {value}" for name, value in (others or {}).items()
-    )
+    listed = "" if show else ", ".join(f"{name}: {value}" for name, value in (others or {}).items())
+    room = max(30, width - display_width(line) - 2)
+    return f"{line}  {shortened(inert(' '.join(snippet.split()) or listed), room)}".rstrip()
 
 
-def _columns(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
+def in_columns(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> list[str]:
     return aligned([[*map(inert, row)] for row in rows], right)
 
 

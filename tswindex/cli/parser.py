@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from . import commands
-from .options import Once
+from .options import Once, add_running
 from .terminal import say
 
 
@@ -39,9 +39,12 @@ def parse(argv: Sequence[str]) -> Namespace:
     for name in commands.NAMES:
         module = import_module(f"{commands.__name__}.{name}")
         summary = str(module.__doc__)
-        subparser = subparsers.add_parser(name, help=summary[0].lower() + summary[1:-1], description=summary)
+        subparser = subparsers.add_parser(
+            name.replace("_", "-"), help=summary[0].lower() + summary[1:-1], description=summary
+        )
         subparser.set_defaults(run=module.run)
         module.declare(subparser)
+        add_running(subparser)
     if argv and argv[0] in subparsers.choices:  # so that options may come between positional arguments
         return subparsers.choices[argv[0]].parse_intermixed_args(argv[1:])
     return parser.parse_args(argv or ["--help"])

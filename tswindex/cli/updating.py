@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from .. import storage
 from ..base.limits import MAX_WORDS
-from ..core.origins import FIELD, Origin
+from ..core.origins import Origin
 from ..core.records import Id
 from ..formats.errors import FormatError, Unreadable
 from ..formats.items import read_file
 from ..formats.records import Record
+from ..hits import FILE_FIELD
 from ..index import Index, state_of
 from .fingerprints import digest_of, is_unchanged, status_of
 from .inserting import Insertion
@@ -95,7 +96,7 @@ def records_in(selection: Selection, files: Iterable[File], unreadable: dict[str
             if file.real_path and (file.folder or record.fills_file or record.id is None):
                 origin = origin or _origin(file, record, status, modified).encode()
                 name = _id_of(selection, file) if record.fills_file else record.id
-                record = Record(record.item, record.where, name, {**record.metadata, FIELD: origin})
+                record = Record(record.item, record.where, name, {**record.metadata, FILE_FIELD: origin})
             yield record
 
 

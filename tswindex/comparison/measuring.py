@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backends.choice import is_exact
 from ..base.checks import whole_number
+from ..base.progress import tracked
 from ..base.threads import off_main_thread
 from ..core.distances import Wasserstein
 from ..core.ingestion import chunks
@@ -65,7 +66,7 @@ def compare(
     if size < 1:
         raise ValueError(f"the index has {len(state)} items, which leaves a query no neighbour to compare")
     families, k = _families(state.family, slices), min(k, size)
-    study = _Study(k, order, sorted({min(count, size) for count in counts}), progress or _quietly)
+    study = _Study(k, order, sorted({min(count, size) for count in counts}), progress or _tracked)
     asked = _sampled(state, sample) if queries is None else _given(state, queries)
     truths = [_Truth(state, own, k, order) for own in study.progress(asked, "Exact neighbours")]
     truths = [truth for truth in truths if truth.size]
@@ -88,8 +89,8 @@ def compare(
     )
 
 
-def _quietly(steps: Sequence[Any], description: str) -> Sequence[Any]:
-    return steps
+def _tracked(steps: Sequence[Any], description: str) -> Iterable[Any]:
+    return tracked(steps, description, "steps", len(steps))
 
 
 def _families(family: Any, slices: Iterable[int] | None) -> list[Any]:

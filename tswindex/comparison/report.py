@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.alignment import aligned
 from ..base.checks import check_choice
-from ..errors import require
+from ..display.pictures import new_axes
 from ..measures import Array
 
 GOAL = 0.99
 """The recall for which a report gives the number of candidates."""
+
+_DASHES = "-", ":", "-", "--"
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,16 +91,17 @@ class Report(Trial):
     def plot(self, ax: Any = None, *, show: str = "ranks") -> Any:
         """Draw the "ranks" or the "recall" of each set of trees on matplotlib axes, and return the axes."""
         check_choice("show", show, ("ranks", "recall"))
-        ax = ax or require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]
-        trials = self._named()
+        ax, trials = new_axes(ax), self._named()
         worst = max(10, *(trial.ranks.max() for trial in trials.values()))
-        for name, trial in trials.items():
-            label = f"{name}: {trial.trees}"
+        for (name, trial), dashes in zip(trials.items(), cycle(_DASHES), strict=False):
+            # A refit often has the same curve, so that of the present trees is a wide band behind it.
+            style: dict[str, Any] = {"linewidth": 6, "markersize": 11, "alpha": 0.4} if trial is self else {}
+            style |= {"label": f"{name}: {trial.trees}", "linestyle": dashes}
             if show == "ranks":
                 steps = np.unique([1, *trial.ranks, worst])
-                ax.step(steps, [np.mean(trial.ranks <= rank) for rank in steps], where="post", label=label)
+                ax.step(steps, [np.mean(trial.ranks <= rank) for rank in steps], where="post", **style)
             else:
-                ax.plot(list(trial.recall), list(trial.recall.values()), marker="o", label=label)
+                ax.plot(list(trial.recall), list(trial.recall.values()), marker="o", **style)
         if show == "ranks":
             ax.set(xlabel="True rank of TSW's nearest item", ylabel="Share of queries at that rank or better")
         else:
@@ -106,7 +110,7 @@ class Report(Trial):
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.xaxis.set_minor_formatter("")
         ax.set_title(self.distance.replace(" (", "\n("), fontsize="medium")
-        ax.legend(loc="lower right", fontsize="small")
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), fontsize="small", frameon=False)
         return ax
 
     def _named(self) -> dict[str, Trial]:

@@ -12,6 +12,7 @@ from ..answering.collection import Collection
 from ..answering.postings import build
 from ..answering.ranking import Question, Statistics, ranked
 from ..answering.trees import WordTrees
+from ..base.progress import tracked
 from ..base.threads import in_this_thread, off_main_thread, parallel_map, thread_count
 from ..errors import ItemError
 from ..hits import Hits, Match
@@ -126,6 +127,7 @@ def for_each(state: State, items: Any, answer: Callable[[int, Question], T]) -> 
         return [in_this_thread(answer_one, *numbered) for numbered in enumerate(chunk.items, chunk.start)]
 
     answers = parallel_map(answer_chunk, chunks(state.space, items, size))
+    answers = tracked(answers, "Searching", "questions", size_of(items), len)
     return off_main_thread(list, chain.from_iterable(answers))
 
 

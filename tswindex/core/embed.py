@@ -4,11 +4,12 @@ from typing import Any
 
 from scipy.sparse import csr_array, vstack
 
+from ..base.progress import tracked
 from ..base.rows import SparseRows
 from ..base.threads import parallel_map
 from ..spaces.space import Batch
 from ..spaces.weighted import OpenVocabularySpace
-from .ingestion import Chunk, chunks
+from .ingestion import Chunk, chunks, size_of
 from .state import State
 
 
@@ -26,7 +27,8 @@ def embedded(state: State, items: Any) -> csr_array:
         block.sum_duplicates()
         return block
 
-    blocks = list(parallel_map(embed, chunks(state.space, items))) or [embed(Chunk(0, [], 0))]
+    found = parallel_map(embed, chunks(state.space, items))
+    blocks = list(tracked(found, "Embedding", "items", size_of(items), size_of)) or [embed(Chunk(0, [], 0))]
     if len(groups) > 1 or not all(_has_group(state, group) for group in groups):
         raise ValueError(
             "these diagrams differ from each other, or from all the stored ones, in their counts of infinite "

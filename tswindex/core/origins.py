@@ -7,11 +7,9 @@ rest is JSON in `State.reading`, whose entry for a folder is erased with the las
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ..hits import FILE_FIELD
 from .records import Id
 from .state import State
-
-FIELD = "tswindex:file"
-"""The key in an item's metadata."""
 
 
 class Origin(NamedTuple):
@@ -37,14 +35,14 @@ class Origin(NamedTuple):
     @classmethod
     def of(cls, metadata: Any) -> "Origin | None":
         """The origin in an item's metadata, if it has one."""
-        text = metadata.get(FIELD) if isinstance(metadata, dict) else None
+        text = metadata.get(FILE_FIELD) if isinstance(metadata, dict) else None
         fields = text.split(":", 4) if isinstance(text, str) else []
         return cls(*fields) if len(fields) == 5 else None
 
 
 def stored_origins(state: State, part: str | None = None) -> Iterator[tuple[Id, Origin]]:
     """The items that came from files, or those that are this `part` of one."""
-    sign = (f":{part}:" if part else f'"{FIELD}":').encode()
+    sign = (f":{part}:" if part else f'"{FILE_FIELD}":').encode()
     for live in state.segments:
         segment = live.segment
         items = [item for item in segment.mentioning(sign).tolist() if live.alive[item]]

@@ -2,13 +2,14 @@
 
 from bisect import bisect
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any
 
 import numpy as np
 
 from ..backends.choice import is_exact
 from ..base.frames import python_values
+from ..base.progress import tracked
 from ..base.threads import in_this_thread, interruptibly, off_main_thread, parallel_map, thread_count
 from ..base.topk import Neighbours
 from ..hits import Hits
@@ -16,8 +17,11 @@ from ..measures import Array
 from ..spaces.space import Batch
 from .distances import Distance, Search
 from .ingestion import Chunk, chunks, size_of, whole
+from .records import Id
 from .request import Request
+from .segment import LiveSegment
 from .state import Layout, State
+from .where import check_where
 
 _HEAP_ENTRIES = 2**20
 """The heaps of the queries that a thread takes at a time have about this many entries at most."""
@@ -49,7 +53,9 @@ def query_many(state: State, items: Any, request: Request) -> list[Hits]:
                 found += _hits(distance, Search(state, batch, start, allowed, k, own, request.effort or 1.0))
         return found
 
-    return off_main_thread(list, chain.from_iterable(parallel_map(answer, chunks(state.space, items, size))))
+    answers = parallel_map(answer, chunks(state.space, items, size))
+    answers = tracked(answers, "Searching", "queries", count, len)
+    return off_main_thread(list, chain.from_iterable(answers))
 
 
 def scope(state: State, request: Request) -> tuple[list[Array], int]:
@@ -57,10 +63,29 @@ def scope(state: State, request: Request) -> tuple[list[Array], int]:
     if request.effort is not None and is_exact(state.backend):
         raise ValueError(f"effort applies only to an approximate back end, and {state.backend!r} is exact")
     allowed, count = state.layout.alive, state.layout.size
-    if request.only is not None:
-        allowed = [live.mask(request.only) for live in state.segments]
+    if request.only is not None or request.where is not None or request.without is not None:
+        if request.where is not None and not request.where_is_checked:
+            check_where(request.where, state)
+        allowed = [_allowed(live, request) for live in state.segments]
         count = sum(int(np.count_nonzero(mask)) for mask in allowed)
     return allowed, min(request.k or request.distance.candidates or count, count)
+
+
+def selected(state: State, request: Request) -> list[Id]:
+    """The ids that a request allows, in the order of insertion."""
+    masks = zip(state.layout.segments, scope(state, request)[0], strict=True)
+    return [name for segment, mask in masks for name in compress(segment.ids, mask.tolist())]
+
+
+def _allowed(live: LiveSegment, request: Request) -> Array:
+    mask = live.alive if request.only is None else live.mask(request.only)
+    if request.where is not None:
+        matching = request.where.mask(live.segment)
+        mask = matching if mask is live.alive and live.size == len(mask) else matching & mask
+    if request.without is not None and len(own := live.find({request.without})):
+        mask = mask.copy()
+        mask[own] = False
+    return mask
 
 
 def _runs(batch: Batch, chunk: Chunk) -> Iterator[tuple[int, Batch]]:

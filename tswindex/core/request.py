@@ -11,6 +11,7 @@ from ..spaces.space import checked_order
 from .distances import Distance, TreeSliced, Wasserstein
 from .ingestion import skips_empty
 from .records import Id, checked_ids
+from .where import Filter, parse_where
 
 TSW = TreeSliced()
 
@@ -26,6 +27,11 @@ class Request(NamedTuple):
     effort: float | None = None
     skip_empty: bool = False
     """Does an empty query of a batch get no hits, where it would be an error?"""
+    where: Filter | None = None
+    where_is_checked: bool = False
+    """Were its fields found in the whole index, of which this may be a shard?"""
+    without: Id | None = None
+    """An id that may not be a hit."""
 
 
 def parse_request(
@@ -35,6 +41,7 @@ def parse_request(
     order: Any = None,
     candidates: Any = None,
     only: Iterable[Id] | None = None,
+    where: Any = None,
     radius: Any = None,
     effort: Any = None,
     on_empty: Any = "raise",
@@ -46,7 +53,17 @@ def parse_request(
     ids = None if only is None else set(checked_ids(only))
     radii = None if radius is None else _checked_radii(radius, several=True)
     effort = None if effort is None else positive_number("effort", effort)
-    return Request(parse_distance(distance, order, candidates), k, ids, radii, effort, skips_empty(on_empty))
+    where = None if where is None else parse_where(where)
+    return Request(
+        parse_distance(distance, order, candidates), k, ids, radii, effort, skips_empty(on_empty), where
+    )
+
+
+def parse_pairing(radius: Any, distance: Any, order: Any, only: Iterable[Id] | None, where: Any) -> Request:
+    """Check the options of `Index.pairs`."""
+    return parse_request(
+        None, distance=distance, order=order, only=only, where=where, radius=one_radius(radius)
+    )
 
 
 def parse_distance(name: Any, order: Any, candidates: int | None = None) -> TreeSliced | Wasserstein:

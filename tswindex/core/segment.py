@@ -1,9 +1,11 @@
 """An immutable block of stored items, with its search structure."""
 
+import copy
 import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,11 @@ from ..embedding.embedding import Embedding
 from ..errors import StorageError, reading
 from ..measures import Array, Measures, offsets_of
 from ..storage import Bundle
+from .fields import Column
 from .records import Id, Records, from_json, to_json
+
+_DECODED = 2048
+"""So many items have their metadata decoded at a time."""
 
 
 @dataclass(eq=False)
@@ -35,6 +41,8 @@ class Segment:
     postings: list[Any] | None = None
     packed_postings: Sequence[Bundle] = ()
     """What questions read, and its saved form. `postings.py` gives each when it is first needed."""
+    columns: dict[str, Column] = field(default_factory=dict)
+    """The fields of the metadata that filters have asked for."""
 
     @classmethod
     def build(cls, records: Records, embedding: Embedding, backend: str) -> "Segment":
@@ -45,9 +53,7 @@ class Segment:
             "offsets": measures.offsets,
             "ids": np.frombuffer(to_json(records.ids), np.uint8),
         }
-        if any(records.metadata):
-            arrays["metadata"] = np.frombuffer(b"".join(records.metadata), np.uint8)
-            arrays["metadata_offsets"] = offsets_of([*map(len, records.metadata)])
+        arrays |= _metadata_arrays(records.metadata)
         if (groups := embedding.groups(measures)) is not None:
             arrays["groups"] = groups
         search = searcher_type(backend).build(
@@ -136,6 +142,24 @@ class Segment:
                 f"the saved index is damaged, in the metadata of a segment: {error}"
             ) from error
 
+    def column(self, name: str) -> Column:
+        if (column := self.columns.get(name)) is None:
+            items = range(self.count)
+            parts = (self.metadata(list(items[at : at + _DECODED])) for at in items[::_DECODED])
+            column = self.columns[name] = Column(chain.from_iterable(parts), name)
+        return column
+
+    def with_metadata(self, items: list[int], texts: list[bytes]) -> "Segment":
+        """A segment in which some `items` have other metadata. It shares all else with this one."""
+        metadata = self.encoded_metadata(list(range(self.count)))
+        for item, text in zip(items, texts, strict=True):
+            metadata[item] = text
+        arrays = {name: self.items[name] for name in self.items if not name.startswith("metadata")}
+        changed = copy.copy(self)
+        changed.items, changed.columns = Bundle(arrays | _metadata_arrays(metadata)), {}
+        vars(changed).pop("_metadata")
+        return changed
+
     def mentioning(self, text: bytes) -> Array:
         """The items whose encoded metadata holds `text`."""
         if self._metadata is None:
@@ -151,6 +175,15 @@ class Segment:
             and (offsets[:-1] <= offsets[1:]).all()
         ):
             raise ValueError(f"the offsets do not divide {total} entries among {self.count} items")
+
+
+def _metadata_arrays(texts: list[bytes]) -> dict[str, Array]:
+    if not any(texts):
+        return {}
+    return {
+        "metadata": np.frombuffer(b"".join(texts), np.uint8),
+        "metadata_offsets": offsets_of([*map(len, texts)]),
+    }
 
 
 @dataclass(frozen=True, slots=True)

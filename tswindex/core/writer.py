@@ -1,12 +1,14 @@
 """Changes to a state. They take effect only when the index adopts the result, so each is all or nothing."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
+from ..base.progress import tracked
 from ..base.threads import off_main_thread
 from ..domains import OpenVocabulary, VocabularyDomain
 from ..embedding import factory
@@ -77,7 +79,8 @@ class Writer:
     def refit(self, trees: Family | None = None) -> None:
         self._set(trees=trees or self.state.trees)
         if self.state.segments:
-            self._append(self._regrow([]))
+            count = len(self.state)
+            self._append_stored(self._regrow([]), "Refitting", count)
         else:
             self._clear_trees()
 
@@ -159,10 +162,15 @@ class Writer:
             pack(self.state, self.spill)  # a later save would hold them all in memory
         return len(new)
 
+    def _append_stored(self, stored: Iterable[Records], action: str, count: int) -> None:
+        with closing(tracked(stored, action, "items", count, len)) as incoming:
+            self._append(incoming)
+
     def _rewrite(self, erasing: bool = False) -> None:
         """Write all segments again, without deleted items and their words. Distances do not change."""
+        count = len(self.state)
         self.state, stored = erasure.pruned(self.state, erasing)
-        self._append(stored)
+        self._append_stored(stored, "Compacting", count)
 
     def _clear_trees(self, erasing: bool = False) -> None:
         """Forget the trees and the words of an empty index."""

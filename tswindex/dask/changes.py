@@ -69,6 +69,17 @@ def deleted(shards: Shards, ids: Sequence[Collection[Id]]) -> Shards:
     )
 
 
+def changed_metadata(shards: Shards, ids: Sequence[Collection[Id]], changes: dict[Id, Any]) -> Shards:
+    """With the `changes` to the `ids` that are given for each shard."""
+    futures = list(shards.futures)
+    for shard, own in enumerate(ids):
+        if own:
+            futures[shard] = shards.start(
+                shard, partial(Shard.with_metadata, changes={n: changes[n] for n in own})
+            )
+    return shards.changed(futures)
+
+
 def _clashes(shards: Shards, batch: int, replacing: bool, holders: Sequence[Any]) -> list[list[Id]]:
     """Each shard checks the new ids of the others, which go straight from worker to worker."""
     new = [shards.start(shard, partial(Shard.ids_since, start=batch)) for shard in range(len(shards))]

@@ -15,6 +15,7 @@ from ..base.lazy import lazy
 from ..base.threads import thread_limit
 from ..core import snapshot
 from ..core.ingestion import labelled_chunks, size_of, whole
+from ..core.metadata import with_metadata
 from ..core.records import Id, repeated
 from ..core.state import State
 from ..core.writer import Writer
@@ -133,6 +134,9 @@ class Shard:
         writer = Writer(self.state, self.spill)
         writer.delete(ids)
         return replace(self, state=writer.state, sequence=self._without(self.find(ids).values()))
+
+    def with_metadata(self, changes: dict[Id, Any]) -> "Shard":
+        return replace(self, state=with_metadata(self.state, changes))
 
     def compacted(self) -> "Shard":
         writer = Writer(self.state, self.spill)

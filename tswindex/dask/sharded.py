@@ -1,26 +1,31 @@
 """The sharded index that users hold."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from .. import storage
 from ..base.checks import whole_number
 from ..core.erasure import concealed
 from ..core.ingestion import skips_empty
+from ..core.metadata import checked_changes
 from ..core.records import Id, checked_ids, id_after
-from ..core.request import one_radius, parse_request
+from ..core.request import Request, one_radius, parse_pairing, parse_request
 from ..core.state import State
 from ..errors import reading, require
 from ..formats.records import Layout
 from ..hits import Hits
 from ..index import Index, working_copy
+from ..pairs import Pairs
 from ..storage.folder import PathLike
-from .changes import deleted, inserted
+from . import pairing
+from .changes import changed_metadata, deleted, inserted
 from .cluster import Shards
+from .filtering import checked
 from .partitions import as_batch, from_batch, from_files
 from .saving import load, save
 from .sealing import sealed
@@ -130,10 +135,20 @@ class ShardedIndex:
         """Remove items. An unknown id raises `KeyError`."""
         names = checked_ids(ids)
         with self._lock:
-            found = self._shards.ask(partial(Shard.find, ids=names))
-            for name in set(names).difference(*found):
-                raise KeyError(f"no item has the id {name!r}")
-            self._shards = deleted(self._shards, found)
+            self._shards = deleted(self._shards, self._holding(names))
+
+    def set_metadata(self, ids: Iterable[Id], metadata: Iterable[Any]) -> None:
+        """As `Index.set_metadata`."""
+        changes = checked_changes(ids, metadata)
+        with self._lock:
+            self._shards = changed_metadata(self._shards, self._holding(list(changes)), changes)
+
+    def _holding(self, names: list[Id]) -> list[dict[Id, int]]:
+        """Those of some ids that each shard has. All must be stored."""
+        found = self._shards.ask(partial(Shard.find, ids=names))
+        for name in set(names).difference(*found):
+            raise KeyError(f"no item has the id {name!r}")
+        return found
 
     def compact(self) -> None:
         """`Index.compact` on every shard."""
@@ -155,7 +170,38 @@ class ShardedIndex:
         self, items: Any, k: int | None = 10, *, threads: int | None = None, **options: Any
     ) -> list[Hits]:
         """As `Index.query_many`. Each shard uses `threads`, by default as many as its worker has."""
-        return search(self._shards, as_batch(items), parse_request(k, **options), threads)
+        return self._query(as_batch(items), parse_request(k, **options), threads)
+
+    def _query(self, items: Any, request: Request, threads: int | None) -> list[Hits]:
+        shards = self._shards
+        return search(shards, items, checked(shards, request), threads)
+
+    def neighbors(self, id: Id, k: int | None = 10, **options: Any) -> Hits:
+        """As `Index.neighbors`."""
+        request = parse_request(k, **options)._replace(without=checked_ids([id])[0])
+        return self._query([self[id]], request, None)[0]
+
+    def pairs(self, radius: float, **options: Any) -> Pairs:
+        """As `Index.pairs`. Each two shards meet on one worker, which must have room for both."""
+        return self._paired(pairing.pairs, radius, **options)
+
+    def groups(self, radius: float, **options: Any) -> list[list[Id]]:
+        """As `Index.groups`, in the way of `pairs`."""
+        return self._paired(pairing.groups, radius, **options)
+
+    def _paired(
+        self,
+        find: Any,
+        radius: float,
+        *,
+        distance: str = "tsw",
+        order: float | None = None,
+        only: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        threads: int | None = None,
+    ) -> Any:
+        shards = self._shards
+        return find(shards, checked(shards, parse_pairing(radius, distance, order, only, where)), threads)
 
     def search(self, question: Any, k: int | None = 10, **options: Any) -> Hits:
         """As `Index.search`. Words are as rare as they are in all shards together."""
@@ -167,15 +213,26 @@ class ShardedIndex:
         k: int | None = 10,
         *,
         only: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
         explain: bool = False,
         threads: int | None = None,
     ) -> list[Hits]:
         """As `Index.search_many`. Each shard uses `threads`, by default as many as its worker has."""
         from .answering import answered
 
-        return answered(
-            self._shards, list(as_batch(questions)), parse_request(k, only=only), explain, threads
-        )
+        shards = self._shards
+        request = checked(shards, parse_request(k, only=only, where=where))
+        return answered(shards, list(as_batch(questions)), request, explain, threads)
+
+    def warm_up(self) -> None:
+        """`Index.warm_up` on each worker that holds a shard."""
+        from ..core.warm_up import warm_up
+
+        self._shards.ask(lambda shard: warm_up(shard.state))
+
+    def has_newer_save(self, path: PathLike) -> bool:
+        """As `Index.has_newer_save`."""
+        return storage.has_newer_save(path, self._seen)
 
     def save(self, path: PathLike, *, overwrite: bool | None = None) -> None:
         """As `Index.save`, to a folder that the client and the workers share. All shards commit at once."""

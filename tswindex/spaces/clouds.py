@@ -12,12 +12,13 @@ from ..domains import LARGEST, Coordinates, Domain
 from ..embedding.hashing import fingerprints
 from ..errors import ItemError
 from ..measures import Array, Measure, Measures
+from ..plans import GivenPoint
 from ..transport.metrics.euclidean import EuclideanMetric
 from ..trees.family import Family
 from ..trees.height import HeightTrees
 from .coordinates import default_chains, end_to_end, fault, in_known_order, real_array
 from .normalisation import headroom, normalise
-from .space import Batch, Space
+from .space import Batch, Space, numbered
 
 _METRIC = EuclideanMetric()
 
@@ -92,6 +93,15 @@ class PointClouds(Space):
             return item if isinstance(item, Measure) else self.parse(item)
         except (ValueError, TypeError) as error:
             raise ItemError(position, str(error)) from error
+
+    def given_points(self, item: Any, measure: Measures, domain: Domain) -> list[GivenPoint]:
+        points, weights = _arrays(self._cloud(item, 0), NameMatcher(domain.names, "coordinates"), 0)
+        return numbered(
+            self.labels(points.astype(float), domain), [] if weights is None else weights.tolist()
+        )
+
+    def possible_domains(self, domain: Domain) -> list[Domain]:
+        return [domain] if domain.traits else [Coordinates(2), Coordinates(64)]
 
     def metric(self, domain: Domain) -> EuclideanMetric:
         return _METRIC

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..base.frames import frame_numbers, is_column, is_frame, labelled_column, python_values
 from ..base.names import Labelled, NameMatcher
+from ..display.pictures import Style
 from ..domains import LARGEST, ClosedVocabulary, Domain
 from ..errors import ItemError
 from ..measures import Array, Measures, offsets_of
@@ -53,7 +54,7 @@ class Histograms(WeightedSpace):
         self.names = None if names is None else tuple(map(str, names))
         if self.names is not None and len(self.names) != len(points):
             raise ValueError(f"there are {len(self.names)} names for the {len(points)} points of the support")
-        self._bundle = Bundle({"points": points})
+        self._bundle, self.style = Bundle({"points": points}), Style("histogram", points)
         self._shared: dict[str, Any] = {}
 
     def __repr__(self) -> str:
@@ -105,6 +106,9 @@ class Histograms(WeightedSpace):
 
     def item(self, measure: Measures, domain: Domain) -> Array:
         return np.bincount(measure.points, measure.weights, len(self.points))
+
+    def arguments(self) -> dict[str, Any]:
+        return {"support": self.points, "names": self.names}
 
     def metric(self, domain: Domain) -> Metric:
         from ..transport.metrics.vocabulary import VocabularyMetric

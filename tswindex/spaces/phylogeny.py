@@ -15,13 +15,14 @@ from ..base.names import listed
 from ..domains import ClosedVocabulary, Domain
 from ..errors import ItemError
 from ..measures import Array, Measures, offsets_of
+from ..plans import GivenPoint
 from ..storage import Bundle, Parts
 from ..transport.metrics.tree import TreeMetric
 from ..trees.family import Family
 from ..trees.given import GivenTree
 from ..trees.tree import Tree
 from .histograms import as_matrix, is_matrix, weighted_rows
-from .space import Batch
+from .space import Batch, numbered
 from .weighted import WeightedSpace, is_labelled, labels_and_values, tally
 
 _TAXA_LISTED = 100
@@ -141,6 +142,18 @@ class Phylogeny(WeightedSpace):
 
     def labels(self, points: Array, domain: Domain) -> list[Any]:
         return [self.taxa[row] for row in points.tolist()]
+
+    def given_points(self, item: Any, measure: Measures, domain: Domain) -> list[GivenPoint]:
+        if is_frame(item):
+            taxa, counts = next(self.split(item))
+        elif is_labelled(item):
+            taxa, counts = labels_and_values(item)
+        else:
+            return super().given_points(item, measure, domain)
+        return numbered(map(str, taxa), counts)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"newick": self.tree, "unknown_taxa": self.unknown_taxa}
 
     def metric(self, domain: Domain) -> TreeMetric:
         return self._metric

@@ -1,10 +1,11 @@
 """What an index needs to know about one kind of item."""
 
 import inspect
+import itertools
 import json
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
@@ -15,9 +16,11 @@ import numpy as np
 from ..base.checks import as_float
 from ..base.frames import is_frame, python_values
 from ..base.threads import in_this_thread, interruptibly
+from ..display.pictures import Style
 from ..domains import Coordinates, Domain
 from ..errors import ItemError, MissingVectorsWarning
 from ..measures import Array, Measure, Measures
+from ..plans import GivenPoint, Move, Plan
 from ..storage import Parts
 from ..transport.metric import Metric
 from ..trees.family import Family
@@ -57,15 +60,6 @@ class Batch:
     """Of all the items, the skipped ones too."""
 
 
-class Move(NamedTuple):
-    """`mass` goes from `source` to `target`, and adds `cost` = mass · distance^order to W^order."""
-
-    source: Any
-    target: Any
-    mass: float
-    cost: float
-
-
 class Space(ABC):
     """A kind of item. It is immutable, so one space serves many indexes.
 
@@ -75,6 +69,9 @@ class Space(ABC):
 
     name: ClassVar[str]
     """What a saved index calls it."""
+
+    style = Style("cloud")
+    """How its items and plans are drawn."""
 
     @abstractmethod
     def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
@@ -101,6 +98,28 @@ class Space(ABC):
     def labels(self, points: Array, domain: Domain) -> list[Any]:
         """What users call each of the `points` of a measure."""
         return list(map(tuple, points.tolist()))
+
+    def given_points(self, item: Any, measure: Measures, domain: Domain) -> list[GivenPoint]:
+        """The points of an `item` that was read as `measure`, each with its place in the item."""
+        return numbered(self.labels(measure.points, domain), measure.weights.tolist())
+
+    def possible_domains(self, domain: Domain) -> list[Domain]:
+        """One for each way in which an index with this `domain` may come to be searched."""
+        return [domain]
+
+    def examples(self, count: int, size: int, domain: Domain, rng: np.random.Generator) -> list[Any]:
+        """Made-up items of about `size` points, of every sort that takes a kernel of its own."""
+        axes = domain.traits.get("dimension", 2)
+        return [Measure(rng.normal(size=(size, axes)), rng.random(size)) for _ in range(count)]
+
+    def arguments(self) -> dict[str, Any]:
+        """What makes this space again, by the names in its constructor."""
+        names = inspect.signature(type(self)).parameters
+        return {name: getattr(self, name) for name in names if hasattr(self, name)}
+
+    def with_arguments(self, **changes: Any) -> Self:
+        """A space like this one but for some arguments of its constructor."""
+        return type(self)(**(self.arguments() | changes))
 
     def widest(self, domain: Domain) -> Batch:
         """Items whose rows reach the last column that any can. Mostly all rows do, so none is needed."""
@@ -131,17 +150,21 @@ class Space(ABC):
         metric, order = self.metric(domain), checked_order(order)
         return interruptibly(metric.work(first, second), metric.distance, first, second, order)
 
-    def explain(self, a: Any, b: Any, *, order: float = 1) -> list[Move]:
+    def explain(self, a: Any, b: Any, *, order: float = 1) -> Plan:
         """An optimal plan from `a` to `b`, the costliest move first. The diagonal is called None."""
+        a, b = (list(item) if isinstance(item, Iterator) else item for item in (a, b))  # each is read twice
         first, second, domain = self._pair(a, b)
         pairs = len(first.weights) * len(second.weights)
         plan = interruptibly(pairs, self.metric(domain).plan, first, second, checked_order(order))
         sources, targets = ([*self.labels(side.points, domain), None] for side in (first, second))
         costs = plan.masses * plan.lengths**order
-        return [
+        moves = [
             Move(sources[plan.sources[i]], targets[plan.targets[i]], float(plan.masses[i]), float(costs[i]))
             for i in np.argsort(-costs, kind="stable")
         ]
+        return Plan(
+            moves, self.style, (self.given_points(a, first, domain), self.given_points(b, second, domain))
+        )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -161,6 +184,11 @@ class Space(ABC):
         except ItemError as error:
             raise ItemError(error.position, error.reason, "ab"[error.position]) from None
         return batch.measures.span(0, 1), batch.measures.span(1, 2), batch.domain
+
+
+def numbered(labels: Iterable[Any], weights: Sequence[float] = ()) -> list[GivenPoint]:
+    """Points at the positions 0, 1, 2, …, which without `weights` are equally heavy."""
+    return list(map(GivenPoint, labels, itertools.count(), weights or itertools.repeat(1.0)))
 
 
 def check_batch(items: Any) -> None:

@@ -2,15 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..base.jit import jit
 from ..base.l1 import two_sum
 from ..base.sorting import sort
-from ..domains import Domain
+from ..display.pictures import Style
+from ..domains import Domain, VocabularyDomain
 from ..measures import Array, Measures
+from ..plans import GivenPoint
 from ..trees.family import Family
 from ..trees.height import HeightTrees
 from .normalisation import headroom, normalise
@@ -20,12 +22,26 @@ from .space import Batch, Space
 class WeightedSpace(Space):
     """Its domain is a `VocabularyDomain`."""
 
+    style = Style("names")
+
     def item(self, measure: Measures, domain: Domain) -> Any:
         """The weight of each point, by its label."""
         return dict(zip(self.labels(measure.points, domain), measure.weights.tolist(), strict=True))
 
     def labels(self, points: Array, domain: Domain) -> list[Any]:
         return points.tolist()
+
+    def given_points(self, item: Any, measure: Measures, domain: Domain) -> list[GivenPoint]:
+        """For an item that has a weight for each row."""
+        rows = measure.points.tolist()
+        return list(map(GivenPoint, self.labels(measure.points, domain), rows, measure.weights.tolist()))
+
+    def examples(self, count: int, size: int, domain: Domain, rng: np.random.Generator) -> list[Any]:
+        from scipy.sparse import csr_array
+
+        shape = 1, cast(VocabularyDomain, domain).size
+        chosen = (np.unique(rng.integers(shape[1], size=size)) for _ in range(count))
+        return [csr_array((rng.random(len(rows)), rows, [0, len(rows)]), shape) for rows in chosen]
 
     def default_trees(self, measures: Measures, domain: Domain) -> Family:
         """A long item averages out the errors of one tree; a short one needs more trees to do so."""

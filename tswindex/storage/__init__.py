@@ -2,7 +2,18 @@
 
 from .append_only import AppendOnlyArray
 from .bundle import Bundle, Parts
-from .folder import check_target, is_index, load, locked, remove, save, shard_folders, spill, writing
+from .folder import (
+    check_target,
+    has_newer_save,
+    is_index,
+    load,
+    locked,
+    remove,
+    save,
+    shard_folders,
+    spill,
+    writing,
+)
 from .spool import Spool
 
 __all__ = [
@@ -11,6 +22,7 @@ __all__ = [
     "Parts",
     "Spool",
     "check_target",
+    "has_newer_save",
     "is_index",
     "load",
     "locked",

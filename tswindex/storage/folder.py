@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from ..errors import ConflictError, StorageError
 from .bundle import Bundle, Layout, Parts, digest
-from .manifest import MAGIC, Manifest, revision
+from .manifest import BODY, MAGIC, Manifest, revision
 
 PathLike = str | os.PathLike[str]
 
@@ -103,6 +103,13 @@ def load(path: PathLike, seen: dict[str, str]) -> tuple[dict[str, Any], dict[str
         parts = {part: [bundles[name] for name in names] for part, names in manifest.parts.items()}
         return dict(manifest.header), parts
     raise StorageError(f"{folder} was saved again during each of {_LOADS} attempts to load it")
+
+
+def has_newer_save(path: PathLike, seen: Mapping[str, str]) -> bool:
+    """Whether the index at `path` is another than the one `seen` there. It reads only a few bytes."""
+    folder = _index_folder(path)
+    with _retried(open, folder / _MANIFEST, "rb") as file:
+        return revision(file.read(BODY)) != seen.get(str(folder.resolve()))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from .bundle import DTYPES, Entry, Layout, digest
 
 FORMAT = 2
 MAGIC = b'{"tswindex": "'
-_BODY = len(MAGIC) + 32
+BODY = len(MAGIC) + 32
 """In every format the magic is followed by 32 hex digits: the checksum of all the bytes after them."""
 
 
@@ -32,7 +32,7 @@ class Manifest:
 
     @classmethod
     def decode(cls, text: bytes, path: Path) -> "Manifest":
-        if revision(text) != xxh3_128_hexdigest(text[_BODY:]):
+        if revision(text) != xxh3_128_hexdigest(text[BODY:]):
             fault = "damaged: its checksum is wrong" if text.endswith(b"}\n") else "cut short or damaged"
             raise StorageError(f"{path} is {fault}")
         try:
@@ -55,7 +55,7 @@ class Manifest:
 
 def revision(text: bytes) -> str:
     """What tells one saved state of an index from another: the checksum that its manifest states."""
-    return text[len(MAGIC) : _BODY].decode("latin-1") if text.startswith(MAGIC) else ""
+    return text[len(MAGIC) : BODY].decode("latin-1") if text.startswith(MAGIC) else ""
 
 
 def _layout(name: str, entries: Mapping[str, Any]) -> Layout:

@@ -4,4 +4,19 @@ Its docstring is its summary. `declare(parser)` adds its options, and `run(optio
 module is imported before the arguments are read, so what is heavy is imported in `run`.
 """
 
-NAMES = ("build", "add", "sync", "remove", "compact", "search", "query", "compare", "info", "demo")
+NAMES = (
+    "build",
+    "add",
+    "sync",
+    "remove",
+    "set_metadata",
+    "compact",
+    "search",
+    "query",
+    "duplicates",
+    "matrix",
+    "compare",
+    "info",
+    "warm_up",
+    "demo",
+)

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ...base.alignment import counted
 from ..options import add_index, add_inputs, add_layout
-from ..terminal import advise_refit, counted, say
+from ..terminal import advise_refit, say
 
 
 def declare(parser: ArgumentParser) -> None:

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ...base.alignment import counted
 from ..options import add_index, add_trees
-from ..terminal import counted, say
+from ..terminal import say
 
 
 def declare(parser: ArgumentParser) -> None:

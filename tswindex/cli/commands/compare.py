@@ -1,16 +1,9 @@
 """Measure TSW's neighbours against the exact ones."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
 
-from ...errors import require
 from ..options import add_index, add_layout, count, integers
 from ..output import strict_json
-from ..terminal import progress
-
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -33,9 +26,10 @@ def run(options: Namespace) -> None:
     from ...index import Index
     from ..catalogue import Catalogue
     from ..inputs import placing_faults
+    from ..pictures import Picture
     from ..queries import QueryFiles
 
-    draw = _plotter(Path(options.plot)) if options.plot else None
+    picture = Picture(options.plot) if options.plot else None
     index = Index.load(options.index)
     records = list(QueryFiles(Catalogue(index, options.index), options))
     settings = {name: getattr(options, name) for name in ("k", "sample", "candidates", "slices")}
@@ -43,31 +37,10 @@ def run(options: Namespace) -> None:
     for order in options.order or (1, 2):
         with placing_faults([record.where for record in records]):
             queries = [record.item for record in records] if options.queries else None
-            reports.append(index.compare(queries, order=order, progress=progress, **settings))
+            reports.append(index.compare(queries, order=order, **settings))
         if options.output == "table":
             print("\n" * (len(reports) > 1) + reports[-1].table(), flush=True)
     if options.output == "json":
         print(strict_json([report.to_dict() for report in reports]))
-    if draw:
-        draw(reports)
-
-
-def _plotter(path: Path) -> Callable[[Sequence[Any]], None]:
-    """Check, before the long work, that a plot can be written at `path`."""
-    if path.suffix.lower() not in _PICTURES:
-        raise ValueError(f"{path}: the name of a plot must end in {', '.join(_PICTURES)}")
-    if path.exists() or not path.parent.is_dir():
-        raise ValueError(f"{path}: a plot needs a new file in an existing folder")
-    new_figure = require("matplotlib.figure", "plot").Figure
-
-    def draw(reports: Sequence[Any]) -> None:
-        figure = new_figure((5.5 * len(reports), 8), layout="constrained")
-        for report, (top, bottom) in zip(
-            reports, figure.subplots(2, len(reports), squeeze=False).T, strict=True
-        ):
-            report.plot(top)
-            report.plot(bottom, show="recall")
-        with path.open("xb") as file:
-            figure.savefig(file, format=path.suffix[1:])
-
-    return draw
+    if picture:
+        picture.of_reports(reports)

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import chain
 from typing import Any
 
-from ..options import add_answers, add_index, add_layout, add_only, count
+from ..options import add_answers, add_distance, add_filters, add_index, add_layout, count, distance_of
 from ..terminal import advise_refit, say
 
 _FEW_WORDS, _LONGER = 12, 3
@@ -18,15 +18,18 @@ def declare(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("texts", nargs="*", metavar="TEXT", help="a text to look for; for other spaces, an item as JSON")
     add("--id", action="append", default=[], help="look for a stored item")
+    add(
+        "--neighbors", action="append", default=[], metavar="ID", help="the same, but without the item itself"
+    )
     add("--file", action="append", default=[], help="look for the one item that fills this file")
     add("--queries", action="append", default=[], metavar="INPUT", help="look for each item of an input")
     add = add_answers(parser, "what moves where between the query and each hit")
-    add("--exact", action="store_true", help="the true Wasserstein neighbours, not the tree-sliced ones")
+    add_distance(add)
     add("--radius", type=float, help="only hits within this distance; all of them unless -k is given")
-    add_only(add)
-    add("--order", type=float, metavar="P", help="the order of the exact distance (default: 1)")
+    add_filters(add)
     add("--candidates", type=count, metavar="N", help="rank only TSW's first N by exact distance")
     add("--effort", type=float, help="how hard an approximate back end looks (default: 1)")
+    add("--plot", metavar="FILE", help="draw the query and its hits into a new .png, .svg or .pdf file")
     add_layout(parser)
 
 
@@ -35,16 +38,19 @@ def run(options: Namespace) -> None:
     from ...index import Index
     from ..answering import answer_queries
     from ..catalogue import Catalogue
-    from ..inputs import known_id, known_ids
+    from ..filters import filters_of
+    from ..inputs import known_id
     from ..queries import QueryFiles, typed_queries
 
-    if not (options.texts or options.id or options.file or options.queries):
-        raise ValueError("give a text to look for, or --id, --file or --queries")
-    index = Index.load(options.index)
-    exact = options.exact or options.order is not None or options.candidates is not None
-    if not exact or options.candidates:
+    has_items = options.texts or options.id or options.file or options.queries
+    if not (has_items or options.neighbors):
+        raise ValueError("give a text to look for, or --id, --neighbors, --file or --queries")
+    if has_items and options.neighbors:
+        raise ValueError("--neighbors cannot be mixed with other queries")
+    index, distance = Index.load(options.index), distance_of(options)
+    if distance["distance"] == "tsw" or options.candidates:
         advise_refit(index, options.index)
-    ids = [known_id(text, index, options.index) for text in options.id]
+    ids = [known_id(text, index, options.index) for text in options.id + options.neighbors]
     stored = (Record(index[id], f"item {id!r}", id) for id in ids)
     files = QueryFiles(Catalogue(index, options.index), options)
     answer_queries(
@@ -52,12 +58,11 @@ def run(options: Namespace) -> None:
         chain(typed_queries(options.texts, index.space.name), stored, files),
         options,
         k=options.k or (min(10, options.candidates or 10) if options.radius is None else None),
-        distance="wasserstein" if exact else "tsw",
-        order=options.order,
         candidates=options.candidates,
-        only=known_ids(options.only, index, options.encoding) if options.only else None,
         radius=options.radius,
         effort=options.effort,
+        **distance,
+        **filters_of(options, index),
     )
     if options.texts and index.space.name == "documents" and (sys.stdout.isatty() or sys.stderr.isatty()):
         _point_to_search(index, options)

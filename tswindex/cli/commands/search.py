@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from itertools import chain
 
-from ..options import add_answers, add_index, add_layout, add_only
+from ..options import add_answers, add_filters, add_index, add_layout
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -11,7 +11,7 @@ def declare(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("words", nargs="*", metavar="WORD", help="the words of one question")
     add("--queries", action="append", default=[], metavar="INPUT", help="answer each question of an input")
-    add_only(add_answers(parser, "which word met which, and what it added"))
+    add_filters(add_answers(parser, "which word met which, and what it added"))
     add_layout(parser)
 
 
@@ -19,7 +19,7 @@ def run(options: Namespace) -> None:
     from ...index import Index
     from ..answering import answer_questions
     from ..catalogue import Catalogue
-    from ..inputs import known_ids
+    from ..filters import filters_of
     from ..queries import QueryFiles, typed_queries
 
     if not (options.words or options.queries):
@@ -32,5 +32,4 @@ def run(options: Namespace) -> None:
     catalogue = Catalogue(index, options.index)
     typed = typed_queries([" ".join(options.words)] if options.words else [], "documents")
     questions = chain(typed, QueryFiles(Catalogue(index, options.index), options))
-    only = known_ids(options.only, index, options.encoding) if options.only else None
-    answer_questions(catalogue, questions, options, k=options.k or 10, only=only)
+    answer_questions(catalogue, questions, options, k=options.k or 10, **filters_of(options, index))

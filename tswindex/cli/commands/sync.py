@@ -3,8 +3,9 @@
 import os
 from argparse import ArgumentParser, Namespace
 
+from ...base.alignment import counted
 from ..options import add_index, add_layout, add_settings
-from ..terminal import advise_refit, counted, say
+from ..terminal import advise_refit, say
 
 
 def declare(parser: ArgumentParser) -> None:

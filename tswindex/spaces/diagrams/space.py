@@ -8,15 +8,17 @@ import numpy as np
 
 from ...base.checks import as_float
 from ...base.diagram_layout import BIRTH, DEATH, DIMENSIONS, KINDS, LAYER, LAYERS
+from ...display.pictures import Style
 from ...domains import LARGEST, Coordinates, Domain, check_columns, holds_within_items
 from ...errors import ItemError
 from ...measures import Array, Measures
+from ...plans import GivenPoint
 from ...storage import Parts
 from ...transport.metrics.diagrams import DiagramMetric
 from ...trees.chains import Chains
 from ...trees.family import Family
 from ..coordinates import end_to_end, fault
-from ..space import Batch, Space
+from ..space import Batch, Space, numbered
 from .items import EMPTY, as_table, lay_out
 
 _LARGE = 256
@@ -63,6 +65,7 @@ class Diagrams(Space):
     """
 
     name = "diagrams"
+    style = Style("diagram")
     norm: float
     dimensions: tuple[int, ...] | None
     infinite: str | float
@@ -140,6 +143,27 @@ class Diagrams(Space):
 
     def labels(self, points: Array, domain: Domain) -> list[Any]:
         return [(*row[:2], *map(int, row[2:])) for row in self._rows(points, domain).tolist()]
+
+    def given_points(self, item: Any, measure: Measures, domain: Domain) -> list[GivenPoint]:
+        """Ripser's arrays count as one, end to end. A point that the cap would turn over has no weight."""
+        table = as_table(item, 0).astype(float)
+        ends = np.nan_to_num(table[:, :2], posinf=self._cap, neginf=-self._cap)
+        is_kept = (ends[:, BIRTH] < ends[:, DEATH]) == (table[:, BIRTH] < table[:, DEATH])
+        if len(table) and table.shape[1] == 2 and not domain.traits.get("bare"):
+            table = _resized(table, 3, self._bare_dimension([table], domain.traits.get("dimensions", [])))
+        return numbered(map(tuple, np.column_stack([ends, table[:, 2:]]).tolist()), is_kept.tolist())
+
+    def examples(self, count: int, size: int, domain: Domain, rng: np.random.Generator) -> list[Any]:
+        """In turn: points near the diagonal, far from it, all born at 0, and with one that never dies."""
+        diagrams, dimension = [], (self.dimensions or [0])[0]
+        for number in range(count):
+            births, lives = (
+                rng.random(size) * (number % 4 != 2),
+                rng.random(size) / 20 + 5 * (number % 4 == 1),
+            )
+            lives[0] = np.inf if number % 4 == 3 else lives[0]
+            diagrams.append(np.column_stack([births, births + lives, np.full(size, dimension)]))
+        return diagrams
 
     def _rows(self, points: Array, domain: Domain) -> Array:
         if domain.traits.get("bare"):

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from functools import partial
-from itertools import filterfalse, pairwise, repeat
+from itertools import filterfalse, islice, pairwise, repeat
 from types import EllipsisType
 from typing import Any, Self, cast
 
@@ -15,9 +15,10 @@ from ...base.limits import MAX_WORDS
 from ...domains import Domain
 from ...errors import ItemError
 from ...measures import Array, Measures
+from ...plans import GivenPoint
 from ...storage import Parts
 from ...transport.metric import Metric
-from ..space import Batch, Coverage
+from ..space import Batch, Coverage, numbered
 from ..weighted import OpenVocabularySpace, tally
 from . import languages
 from .items import LONG, checked, counted
@@ -30,6 +31,7 @@ from .wordpiece import MODEL, PieceTable, default_table
 
 _UNSEEN = 2**31 - 1
 _COUNTS = np.empty(0)
+_EXAMPLE_WORDS = 4096
 
 _MANY = 64
 """So many strings are read faster together."""
@@ -198,6 +200,28 @@ class Documents(OpenVocabularySpace):
 
     def labels(self, points: Array, domain: Domain) -> list[Any]:
         return cast(Vocabulary, domain).words(points)
+
+    def given_points(self, item: Any, measure: Measures, domain: Domain) -> list[GivenPoint]:
+        """The positions in a string are those among its `tokens`."""
+        return numbered(self.tokens(item)) if isinstance(item, str) else numbered(*checked(item, 0))
+
+    def examples(self, count: int, size: int, domain: Domain, rng: np.random.Generator) -> list[Any]:
+        """Lists and then texts of the table's words, each with one more that it may have to spell."""
+        listed = list(islice(self._table.rows, _EXAMPLE_WORDS))
+        chosen = rng.integers(len(listed), size=(count, size)).tolist()
+        lists = [[*map(listed.__getitem__, rows), f"zq{rng.integers(10**6)}"] for rows in chosen]
+        return [*lists[: count // 2], *map(" ".join, lists[count // 2 :])]
+
+    def arguments(self) -> dict[str, Any]:
+        """Stop words that are those of the language follow it when it changes."""
+        is_default = self.stop_words == _stop_words(..., self.language)
+        return {
+            "vectors": self._table,
+            "language": self.language,
+            "normalize": self.normalize,
+            "stop_words": ... if is_default else self.stop_words,
+            "weights": self._weights.factors(),
+        }
 
     def pruned(self, before: Domain, after: Domain, erasing: bool) -> "Documents":
         if not self._weights:

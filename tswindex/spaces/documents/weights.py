@@ -81,6 +81,10 @@ class WordWeights:
                 raise ValueError("they are not all finite and >= 0")
             return dict(zip(unpack(self.bundles[0]["words"], len(values)), values.tolist(), strict=True))
 
+    def factors(self) -> dict[str, float] | None:
+        """What `given` takes."""
+        return (_Rarities(self._factors) if self.counted else self._factors) or None
+
     def of(self, words: list[str]) -> Array:
         return np.fromiter(map(self._factors.get, words, repeat(1.0)), np.float64, len(words))
 

@@ -1,0 +1,233 @@
+"""Every pair of stored items within a radius, and the groups that those pairs connect.
+
+Pairs come a block at a time, so groups need memory only for the items.
+"""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends.choice import is_exact
+from ..backends.prefixes import Heads, PrefixIndex, key_frequencies
+from ..base import topk
+from ..base.jit import jit
+from ..base.progress import tracked
+from ..base.rows import DenseRows
+from ..base.threads import in_this_thread, parallel_map
+from ..measures import Array, Measures
+from ..pairs import Pairs
+from ..spaces.space import Batch
+from ..trees.kruskal import find_root
+from .distances import Search, TreeSliced
+from .queries import scope
+from .records import Id
+from .request import Request
+from .segmenting import Segmenter
+from .state import State
+
+MAX_PAIRS = 25_000_000
+"""The most pairs in a result. Sorting them takes about 2 GB."""
+
+_SAMPLED, _FEWEST_SAMPLED, _SAMPLED_POINTS = 1 / 16, 256, 2**19
+"""The share of the items whose rows tell which columns are rare: at least so many, up to so many points."""
+
+_VISITS_A_PAIR = 1 / 2
+"""If prefixes meet more often than this, it is quicker to search for each item."""
+
+_POINTS_A_BLOCK = 50_000
+_FIRST_K, _GROWTH = 16, 16
+
+
+class Edges(NamedTuple):
+    """Pairs of positions, each with its lower one `first`."""
+
+    first: Array
+    second: Array
+    distances: Array
+
+
+_NO_EDGES = Edges(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+def pairs(state: State, request: Request) -> Pairs:
+    state = _searchable(state, request)
+    allowed = scope(state, request)[0]
+    copies = np.bincount(_copies(state, allowed).first)
+    check_count(int((copies * (copies + 1) // 2).sum()))
+    blocks, count = [_NO_EDGES], 0
+    with closing(_edges(state, request, allowed, np.arange(sum(map(len, allowed))))) as found:
+        for edges in found:
+            blocks.append(edges)
+            check_count(count := count + len(edges.first))
+    return Pairs.of(_ids(state), *map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def groups(state: State, request: Request) -> list[list[Id]]:
+    """Of many identical items in a segment only the first is searched."""
+    state = _searchable(state, request)
+    allowed = scope(state, request)[0]
+    links = np.arange(sum(map(len, allowed)))
+    connect(links, *_copies(state, allowed)[:2])
+    firsts = [own.duplicates.first(mask, 1) for own, mask in zip(state.layout.segments, allowed, strict=True)]
+    for edges in _edges(state, request, firsts, links):
+        connect(links, edges.first, edges.second)
+    ids = _ids(state)
+    return [[ids[position] for position in group] for group in components(links)]
+
+
+def check_count(count: int) -> None:
+    if count > MAX_PAIRS:
+        raise ValueError(
+            f"more than {MAX_PAIRS:,} pairs are within the radius; give a smaller one, or ask only for groups"
+        )
+
+
+@jit(allocates=False)
+def connect(links: Array, first: Array, second: Array) -> None:
+    """Join pairs in a union-find forest, in which each root is the least member of its set."""
+    for pair in range(len(first)):
+        a, b = find_root(links, first[pair]), find_root(links, second[pair])
+        links[max(a, b)] = min(a, b)
+
+
+def components(links: Array) -> list[list[int]]:
+    """The sets of two or more in such a forest, each ascending: the largest first, and then the earliest."""
+    while (links != (above := links[links])).any():
+        links = above
+    sizes = np.bincount(links)[links]
+    members = np.flatnonzero(sizes > 1)
+    members = members[np.lexsort((links[members], -sizes[members]))]
+    starts = np.flatnonzero(links[members] == members).tolist()
+    listed = members.tolist()
+    return [listed[start:stop] for start, stop in zip(starts, [*starts[1:], len(listed)], strict=False)]
+
+
+def _searchable(state: State, request: Request) -> State:
+    """`state`, or its items on an exact back end if its own could miss a pair."""
+    if is_exact(state.backend) or not isinstance(request.distance, TreeSliced):
+        return state
+    _, segments = Segmenter((), state.grown, "auto", None).append(live.records() for live in state.segments)
+    return replace(state, segments=tuple(segments), backend="auto")
+
+
+def _ids(state: State) -> list[Id]:
+    """The id at each position."""
+    return [name for segment in state.layout.segments for name in segment.ids]
+
+
+def _copies(state: State, allowed: list[Array]) -> Edges:
+    """From the first of each large set of identical items in a segment, to each of the others."""
+    blocks = [_NO_EDGES]
+    for segment, start, mask in zip(state.layout.segments, state.layout.starts, allowed, strict=True):
+        originals, copies = segment.duplicates.copies(mask)
+        blocks.append(Edges(start + originals, start + copies, np.zeros(len(copies))))
+    return Edges(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _edges(
+    state: State, request: Request, allowed: list[Array], labels: Array
+) -> Generator[Edges, None, None]:
+    """The pairs of `allowed` items. Those whose positions have equal `labels` may be left out."""
+    positions = np.flatnonzero(np.concatenate([np.empty(0, bool), *allowed]))
+    if len(positions) < 2:
+        return
+    assert request.radii is not None
+    radius, blocks = float(request.radii), None
+    if isinstance(request.distance, TreeSliced):
+        blocks = _by_prefixes(state, positions, radius, labels)
+    if blocks is None:
+        size = request.distance.queries_a_task
+        own = (positions[start : start + size] for start in range(0, len(positions), size))
+        blocks = parallel_map(partial(_by_search, state, request, allowed), own)
+    for _, edges in tracked(blocks, "Pairing", "items", len(positions), lambda block: block[0]):
+        yield edges
+
+
+def _measures_at(state: State, positions: Array) -> Measures:
+    """The items at some ascending `positions`, of which there is at least one."""
+    parts, cuts = [], positions.searchsorted(state.layout.starts[1:])
+    for segment, start, own in zip(
+        state.layout.segments, state.layout.starts, np.split(positions, cuts), strict=True
+    ):
+        if len(own):
+            parts.append(
+                segment.measures if len(own) == segment.count else segment.measures.take(own - start)
+            )
+    return Measures.join(parts)
+
+
+def _by_search(state: State, request: Request, allowed: list[Array], positions: Array) -> tuple[int, Edges]:
+    """Search for some items among the later ones. One whose hits fill its heap is searched for again."""
+    later = [mask.copy() for mask in allowed]
+    for mask, start in zip(later, state.layout.starts, strict=True):
+        mask[: max(0, positions[0] + 1 - start)] = False
+    count = sum(int(np.count_nonzero(mask)) for mask in later)
+    blocks, waiting, k = [_NO_EDGES], positions if count else positions[:0], min(_FIRST_K, count)
+    while len(waiting):
+        queries, full = Batch(_measures_at(state, waiting), state.domain), []
+        found, _ = in_this_thread(
+            request.distance.nearest, Search(state, queries, 0, later, k, request.radii, 1.0)
+        )
+        for position, (others, distances) in zip(waiting.tolist(), found, strict=True):
+            if len(others) == k < count:
+                full.append(position)
+            elif (after := others > position).any():
+                blocks.append(Edges(np.full(after.sum(), position), others[after], distances[after]))
+        waiting, k = np.array(full, np.int64), min(k * _GROWTH, count)
+    return len(positions), Edges(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _by_prefixes(
+    state: State, positions: Array, radius: float, labels: Array
+) -> Iterator[tuple[int, Edges]] | None:
+    """How many items each block is for, and its pairs; or None if a sample shows that prefixes do not pay."""
+    embedding, segments = state.grown(), state.layout.segments
+    points = 1 + sum(segment.points for segment in segments) // sum(segment.count for segment in segments)
+    wanted = min(max(_FEWEST_SAMPLED, int(_SAMPLED * len(positions))), 2 + _SAMPLED_POINTS // points)
+    sampled = np.random.default_rng(0).choice(positions, min(wanted, len(positions)), replace=False)
+    if isinstance(embedding.rows(_measures_at(state, sampled[:1])), DenseRows):
+        return None
+    sample = embedding.rows(_measures_at(state, np.sort(sampled))).sparse()
+    frequencies = key_frequencies(sample)
+    visits = PrefixIndex(Heads.of(sample, frequencies, radius)).visits.sum()
+    if visits > _VISITS_A_PAIR * len(sample) * (len(sample) - 1) / 2:
+        return None
+
+    measures, step = _measures_at(state, positions), _POINTS_A_BLOCK // points + 1
+
+    def heads(start: int) -> Heads:
+        return Heads.of(embedding.rows(measures.span(start, start + step)).sparse(), frequencies, radius)
+
+    parts = parallel_map(heads, range(0, len(measures), step))
+    index = PrefixIndex(
+        Heads.join(list(tracked(parts, "Embedding", "items", len(measures), lambda part: len(part.norms))))
+    )
+    own_groups = embedding.groups(measures)
+
+    def verified(block: tuple[int, int]) -> tuple[int, Edges]:
+        first, second = index.candidates(*block, positions, labels)
+        if own_groups is not None:
+            finite = own_groups[first] == own_groups[second]
+            first, second = first[finite], second[finite]
+        if not len(first):
+            return block[1] - block[0], _NO_EDGES
+        items, queries = np.unique(first, return_inverse=True)
+        distances = embedding.distances(embedding.rows(measures.take(items)), measures, queries, second)
+        near = _within(distances, radius)
+        return block[1] - block[0], Edges(positions[first[near]], positions[second[near]], distances[near])
+
+    return parallel_map(verified, index.blocks(step))
+
+
+@jit
+def _within(distances: Array, radius: float) -> Array:
+    """Round `distances` in place as a query would, and say which are within the radius."""
+    near = np.empty(len(distances), np.bool_)
+    for pair in range(len(distances)):
+        distance = topk.rounded(distances[pair])
+        near[pair], distances[pair] = distance <= radius * topk.SLACK, min(distance, radius)
+    return near
