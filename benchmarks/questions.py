@@ -101,7 +101,7 @@ def rankings(texts, questions, language):
 def fused(hits, cosines):
     """The first hits by their cosine plus 1 − distance, each over the greatest of its kind."""
     scores = 1 - hits.distances
-    scores = scores / scores.max(initial=0) + cosines[hits.ids] / cosines.max()
+    scores = scores / scores.max(initial=0) + cosines[hits.ids] / cosines[hits.ids].max(initial=1e-9)
     return [hits.ids[place] for place in np.argsort(-scores)[:K]]
 
 

@@ -91,11 +91,9 @@ def _ranked(
     scratch: Any,
 ) -> tuple[Array, Array]:
     """One call with plain tuples, since handing over `blocks` or a named tuple takes several microseconds."""
-    (keys, masses), (frequencies, documents, mean_length), (scores, items, slots) = (
-        question,
-        statistics,
-        scratch,
-    )
+    keys, masses = question
+    frequencies, documents, mean_length = statistics
+    scores, items, slots = scratch
     if len(frequencies) == 0:
         frequencies = frequencies_in(blocks, keys)
     edges = WeightedEdges(keys, edge_weights(keys, masses, frequencies, documents), mean_length)
