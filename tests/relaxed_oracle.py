@@ -42,20 +42,20 @@ class Oracle:
     def column(self, edge, below):
         return np.minimum([counts[edge] for counts in below.values()], 255)
 
-    def weights(self, question):
+    def weights(self, question, below):
         weights, trees = Counter(), min(self.forest.count, 2)
         for word in question:
             lengths = {("word", word): 0.3, ("stem", stem(word)): 1.0, ("prefix", stem(word)[:5]): 0.5}
-            if np.count_nonzero(self.column(("stem", stem(word)), self.below)) < 32:
+            if np.count_nonzero(self.column(("stem", stem(word)), below)) < 32:
                 lengths |= {
                     node: 0.2 / trees for node in self.nodes(word) if self.forest.tree.parent[node] >= 0
                 }
             for edge, length in lengths.items():
-                column = self.column(edge, self.below)
+                column = self.column(edge, below)
                 having = np.count_nonzero(column)
                 rarity = np.log((len(column) + 1) / (having + 0.5))
                 weights[edge] += length * rarity * np.sqrt((column.sum() + 1) / (having + 1))
-        if len(set(question)) == 1 and np.count_nonzero(self.column(("word", question[0]), self.below)) == 1:
+        if len(set(question)) == 1 and np.count_nonzero(self.column(("word", question[0]), below)) == 1:
             weights["word", question[0]] += 5 * weights.total()
         return weights
 
@@ -66,7 +66,8 @@ class Oracle:
             self.below if texts is None else {name: self.counts(words) for name, words in documents.items()}
         )
         lengths = np.array([len(words) for words in documents.values()])
-        weights, scores = self.weights(question), np.zeros(len(documents))
+        every = below if texts is None else dict(enumerate([*self.below.values(), *below.values()]))
+        weights, scores = self.weights(question, every), np.zeros(len(documents))
         for edge, weight in weights.items():
             t = self.column(edge, below)
             scores += (

@@ -307,7 +307,7 @@ class Index:
     def rank(self, question: Any, texts: Any, k: int | None = 10, *, explain: bool = False) -> Hits:
         """`search` among `texts` that are not stored, such as the passages of a hit. Ids are their positions.
 
-        Words are as rare as they are in the index.
+        Words are as rare as they are in the index and the `texts` together.
         """
         request, texts = parse_request(k), whole(self.space, texts)
         return off_main_thread(self._answers.rank, self._state, question, texts, request, explain)

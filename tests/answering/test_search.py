@@ -90,7 +90,7 @@ def test_matches_add_up_to_the_distance(rng):
     assert index.search("bamb").matches is None
 
 
-def test_texts_that_are_not_stored_rank_by_the_rarity_of_the_index(rng):
+def test_texts_that_are_not_stored_are_ranked_by_the_formula(rng):
     index, documents = filled(rng, 60)
     oracle, texts = Oracle(index, documents), prose.documents(rng, 50)
     for question in prose.questions(rng, 10):
@@ -104,6 +104,13 @@ def test_texts_that_are_not_stored_rank_by_the_rarity_of_the_index(rng):
     assert index.rank("bamb", [""], explain=True).matches == []
     assert tw.Index(prose.space()).rank("bambing", ["kork", "bambs"]).ids == [1]
     assert len(index) == 60
+
+
+def test_the_rare_word_picks_the_passage_of_the_only_document():
+    passages = ["kork plult"] * 50 + ["bamb x1 x2 x3"]
+    index = tw.Index(prose.space())
+    index.insert([" ".join(passages)])
+    assert index.rank("kork plult bamb", passages, 1).ids == [50]
 
 
 def test_a_word_of_one_document_finds_it_however_long_it_is(rng):

@@ -55,13 +55,15 @@ def with_passage(catalogue: Catalogue, hit: Hit, question: Any) -> Hit:
     fragments = list(_fragments(text))
     windows = list(_windows(fragments))
     texts = [_joined(fragments[start:stop]) for start, stop in windows]
-    among_passages = partial(rank, explain=True, as_stored=True)
-    best = off_main_thread(among_passages, state_of(catalogue.index), question, texts, parse_request(1))
+    among = partial(rank, state_of(catalogue.index), question, request=parse_request(1), explain=True)
+    best = off_main_thread(among, texts)
     if not best.matches:
         return hit._replace(passage=passage)
-    if origin.part == "long" and passage.state == "unchanged" and best.distances[0] < hit.distance:
-        matches = None if hit.matches is None else [match._asdict() for match in best.matches[0]]
-        hit = hit._replace(distance=float(best.distances[0]), matches=matches)
+    if origin.part == "long" and passage.state == "unchanged":
+        as_stored = among([texts[best.ids[0]]], as_stored=True)
+        if as_stored.matches and as_stored.distances[0] < hit.distance:
+            matches = None if hit.matches is None else [match._asdict() for match in as_stored.matches[0]]
+            hit = hit._replace(distance=float(as_stored.distances[0]), matches=matches)
     tokens, (start, stop) = cast("Documents", catalogue.index.space).tokens, windows[best.ids[0]]
     met = [set(match.met) for match in best.matches[0] if match.met]
     first, last = _shortest_cover([set(tokens(fragment.text)) for fragment in fragments[start:stop]], met)

@@ -87,7 +87,8 @@ def rank(
 ) -> Hits:
     """As `search`, among `texts` that are not stored. Their ids are their positions.
 
-    Their lengths count against their own mean or, `as_stored`, the index's, so that distances compare with
+    They have their own mean length, and count toward rarity, since to the index all the words of one long
+    file may be equally rare. `as_stored` takes the index's statistics alone, so that distances compare with
     those of `search`.
     """
     answerer, space, vocabulary = Answerer.of(state), state.space, state.domain
@@ -102,7 +103,8 @@ def rank(
     among = Collection(build(measures, trees), np.ones(len(ids), bool))
     statistics = answerer.statistics(question)
     if not as_stored:
-        statistics = statistics._replace(mean_length=among.mean_length)
+        frequencies = statistics.frequencies + among.frequencies(question.keys)
+        statistics = Statistics(frequencies, statistics.documents + among.size, among.mean_length)
     found, distances = ranked(among, question, among.alive, min(request.k or len(ids), len(ids)), statistics)
     hits = Hits([ids[position] for position in found], distances, [None] * len(found), question.dropped)
     if explain:
