@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # type checkers follow only written imports
     from .base.progress import show_progress as show_progress
     from .comparison.report import Report as Report
     from .errors import ConflictError as ConflictError
+    from .errors import InfinitePointsWarning as InfinitePointsWarning
     from .errors import ItemError as ItemError
     from .errors import MissingVectorsWarning as MissingVectorsWarning
     from .errors import StorageError as StorageError
@@ -43,6 +44,7 @@ _PATHS = [
     *registry.SPACES.values(),
     *registry.FAMILIES.values(),
     "errors.ConflictError",
+    "errors.InfinitePointsWarning",
     "errors.ItemError",
     "errors.MissingVectorsWarning",
     "errors.StorageError",

@@ -29,6 +29,10 @@ class MissingVectorsWarning(UserWarning):
     """Much of the text that was inserted had no word vector, and so is not in the index."""
 
 
+class InfinitePointsWarning(UserWarning):
+    """Some diagrams of an index differ in their counts of infinite points, so are infinitely far apart."""
+
+
 @contextmanager
 def reading(what: str) -> Iterator[None]:
     """Report stored values that are missing, or not of the expected kind, as damage."""

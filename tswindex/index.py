@@ -17,6 +17,7 @@ from .base.threads import in_this_thread, off_main_thread, thread_limit
 from .comparison.measuring import compare
 from .comparison.report import Report
 from .core import queries, snapshot
+from .core.groups import warn_if_split
 from .core.ingestion import labelled_chunks, skips_empty, whole
 from .core.metadata import checked_changes, with_metadata
 from .core.records import Id, checked_ids
@@ -139,6 +140,7 @@ class Index:
             with closing(tracked(labelled, "Inserting", "items", total, lambda chunk: chunk.size)) as chunks:
                 given = in_this_thread(writer.insert, chunks, replace, skip_empty)
             writer.coverage.warn(stacklevel=2)  # where warnings are errors, nothing is inserted
+            warn_if_split(self._state.segments, writer.state.segments, stacklevel=2)
         return given
 
     def delete(self, ids: Iterable[Id]) -> None:

@@ -13,7 +13,10 @@ _SAME = 1e-12
 
 
 class Move(NamedTuple):
-    """`mass` goes from `source` to `target`, and adds `cost` = mass · distance^order to W^order."""
+    """`mass` goes from `source` to `target`, and adds `cost` = mass · distance^order to W^order.
+
+    At order inf, `cost` is the distance, and W is the greatest cost.
+    """
 
     source: Any
     target: Any
@@ -33,10 +36,14 @@ class Plan(list[Move], Tabular):
     """A list of moves, the costliest first. The diagonal is called None."""
 
     def __init__(
-        self, moves: Iterable[Move], style: Style, given: tuple[Sequence[GivenPoint], Sequence[GivenPoint]]
+        self,
+        moves: Iterable[Move],
+        style: Style,
+        given: tuple[Sequence[GivenPoint], Sequence[GivenPoint]],
+        is_bottleneck: bool,
     ) -> None:
         super().__init__(moves)
-        self._style, self._given = style, given
+        self._style, self._given, self._is_bottleneck = style, given, is_bottleneck
         self._whole = tuple(self)
         """The moves of the plan that this one is a slice of."""
 
@@ -47,7 +54,7 @@ class Plan(list[Move], Tabular):
     def __getitem__(self, at: SupportsIndex | slice) -> Move | Self:
         if not isinstance(at, slice):
             return super().__getitem__(at)
-        part = type(self)(super().__getitem__(at), self._style, self._given)
+        part = type(self)(super().__getitem__(at), self._style, self._given, self._is_bottleneck)
         part._whole = self._whole
         return part
 
@@ -62,7 +69,7 @@ class Plan(list[Move], Tabular):
         )
         divided = {
             move: [
-                Move(source, target, mass, move.cost * (mass / move.mass))
+                Move(source, target, mass, move.cost * (1 if self._is_bottleneck else mass / move.mass))
                 for source, share in sources.take(move.source, move.mass)
                 for target, mass in targets.take(move.target, share)
             ]
@@ -77,7 +84,10 @@ class Plan(list[Move], Tabular):
     __repr__ = Tabular.__repr__
 
     def _title(self) -> str:
-        return f"{counted(len(self), 'move')}, of cost {sum(move.cost for move in self):.5g}"
+        costs = [0, *(move.cost for move in self)]
+        return (
+            f"{counted(len(self), 'move')}, of cost {max(costs) if self._is_bottleneck else sum(costs):.5g}"
+        )
 
     def _columns(self, rows: slice) -> dict[str, Any]:
         return {name: [move[at] for move in self[rows]] for at, name in enumerate(Move._fields)}

@@ -68,7 +68,7 @@ def history(name, folder, **options):
         index.save(folder)
         for own in index, tw.Index.load(folder):
             queries = [make(1), make(size), make(size), own[own.ids[-1]]]
-            for order in None, 1, 2, 3.5:
+            for order in [None, 1, 2, 3.5] + [np.inf] * (name == "diagrams"):
                 distance = "wasserstein" if order else "tsw"
                 own.query_many(queries, 2, distance=distance, order=order)
                 own.query(queries[1], 2, distance=distance, order=order, where={"n": 0}, radius=1)

@@ -403,3 +403,15 @@ def test_a_sharded_index_warms_up_and_notices_a_newer_save(client, rng, tmp_path
     sharded.set_metadata([0], ["new"])
     sharded.save(tmp_path)
     assert reader.has_newer_save(tmp_path) and not sharded.has_newer_save(tmp_path)
+
+
+def test_diagrams_under_the_bottleneck_distance_and_in_groups(client, rng):
+    single = tw.Index(tw.Diagrams(dimensions={0: 2})).fit([[(0, 1)]])
+    sharded, items = ShardedIndex(client, single), list(rng.random((40, 6, 2)))
+    for index in single, sharded:
+        index.insert(items[:20])
+        index.insert(items[20:])
+        with pytest.warns(tw.InfinitePointsWarning, match="41 diagrams into 2 groups"):
+            index.insert([[(0, np.inf)]])
+    for candidates in None, 9:
+        assert_same(sharded, single, items[:4], 5, order=np.inf, candidates=candidates, **EXACT)

@@ -11,6 +11,9 @@ A layer is `KINDS` · homology dimension + kind, and points are matched only wit
 | 5, 6 | (−∞, +∞), (+∞, −∞) | at no cost |
 
 Diagrams that differ in how many points they have in a layer of kind 1 to 6 are infinitely far apart.
+
+Where dimensions are weighted, birth and death are multiplied by the weight, and two more columns keep them as
+they were given. In extended persistence, `PART_DIMENSIONS` · part + dimension stands for the dimension.
 """
 
 import numpy as np
@@ -18,11 +21,16 @@ import numpy as np
 from ..measures import Array, Measures
 from .jit import jit
 
-BIRTH, DEATH, LAYER = range(3)
+BIRTH, DEATH, LAYER, GIVEN_BIRTH, GIVEN_DEATH = range(5)
 """The columns of a point."""
 
 DIMENSIONS = 32
 """Homology dimensions run from 0 to below this."""
+
+PARTS = 4
+"""Of extended persistence: ordinary, relative, extended above the diagonal, and extended below it."""
+
+PART_DIMENSIONS = DIMENSIONS // PARTS
 
 KINDS = 8
 LAYERS = KINDS * DIMENSIONS

@@ -62,9 +62,14 @@ def add_settings(parser: ArgumentParser) -> None:
     add("--support", metavar="FILE", help="histograms: the point of each bin, one on each row")
     add("--norm", type=float, metavar="1|2|inf", help="diagrams: the norm between points (default: 2)")
     add(
-        "--dimensions", type=integers, action="extend", metavar="0,1", help="diagrams: the dimensions to keep"
+        "--dimensions",
+        type=_dimensions,
+        action="extend",
+        metavar="0,1",
+        help="diagrams: the dimensions to keep; 0,1:5 gives dimension 1 the weight 5",
     )
     add("--infinite", type=_infinite, metavar="match|drop|CAP", help="diagrams: points that never die")
+    add("--min-persistence", type=float, metavar="X", help="diagrams: keep only points that last longer")
     add("--newick", metavar="FILE", help="phylogeny: the tree, in Newick or a .qza")
     add("--negative-lengths", choices=("raise", "zero"), help="phylogeny: zero takes them as 0")
     add("--unknown-taxa", choices=("raise", "drop"), help="phylogeny: drop lists them and leaves them out")
@@ -130,7 +135,7 @@ def add_show(add: AddOption) -> None:
 
 def add_distance(add: AddOption) -> None:
     add("--exact", action="store_true", help="the true Wasserstein distance, not the tree-sliced one")
-    add("--order", type=float, metavar="P", help="the order of the exact distance (default: 1)")
+    add("--order", type=float, metavar="P", help="of the exact distance (default: 1); inf is the bottleneck")
 
 
 def distance_of(options: Namespace) -> dict[str, Any]:
@@ -189,6 +194,20 @@ def _delimiter(text: str) -> str:
     if len(character) != 1 or character in '"\r\n':
         raise ArgumentTypeError(f"{text!r} is not one character, tab or space")
     return character
+
+
+def _dimensions(text: str) -> list[str]:
+    """Each is a dimension, or one with a colon and its weight."""
+    for name in _names(text):
+        dimension, colon, weight = name.partition(":")
+        try:
+            _whole_number(dimension)
+            float(weight if colon else 1)
+        except (ArgumentTypeError, ValueError):
+            raise ArgumentTypeError(
+                f"{text!r} is not a list of whole numbers, such as 0,1 or 0,1:2.5"
+            ) from None
+    return _names(text)
 
 
 def _infinite(text: str) -> str | float:

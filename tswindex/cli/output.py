@@ -70,6 +70,8 @@ def strict_json(value: Any) -> str:
 
 def measure_name(settings: Mapping[str, Any]) -> str:
     """Of the distance that the options of a query name."""
+    if settings.get("order") == float("inf"):
+        return "bottleneck"
     return "TSW" if settings["distance"] == "tsw" else f"W{settings.get('order') or 1:g}"
 
 

@@ -23,7 +23,7 @@ _SPACE_SETTINGS = {
     "documents": ("language", "vectors", "stop_words", "idf", "normalize"),
     "histograms": ("support",),
     "clouds": (),
-    "diagrams": ("norm", "dimensions", "infinite"),
+    "diagrams": ("norm", "dimensions", "infinite", "min_persistence"),
     "phylogeny": ("newick", "negative_lengths", "unknown_taxa"),
 }
 _INDEX_SETTINGS = ("space", "trees", "slices", "backend", "seed")
@@ -100,6 +100,16 @@ def _histograms(encoding: str | None, support: str | None = None) -> Space:
     return _made_from(support, lambda: tw.Histograms(points, names=names))
 
 
+def _diagrams(encoding: str | None, **settings: Any) -> Space:
+    if "dimensions" in settings:
+        weights: dict[int, float] = {}
+        for dimension, _, weight in (name.partition(":") for name in settings["dimensions"]):
+            if weights.setdefault(int(dimension), float(weight or 1)) != float(weight or 1):
+                raise ValueError(f"--dimensions gives dimension {dimension} two weights")
+        settings["dimensions"] = weights
+    return tw.Diagrams(**settings)
+
+
 def _phylogeny(encoding: str | None, newick: str | None = None, **settings: Any) -> Space:
     if newick is None:
         raise ValueError("--space phylogeny needs --newick, a file with the tree")
@@ -120,6 +130,6 @@ _MAKERS: dict[str, Callable[..., Space]] = {
     "documents": _documents,
     "histograms": _histograms,
     "clouds": lambda _: tw.PointClouds(),
-    "diagrams": lambda _, **settings: tw.Diagrams(**settings),
+    "diagrams": _diagrams,
     "phylogeny": _phylogeny,
 }

@@ -59,12 +59,15 @@ class Report(Trial):
         note: dict[float, str] = {
             1: ' (the TSW paper\'s "W₂", whose 2 names the norm)',
             2: " (the usual W₂, not the TSW paper's)",
+            np.inf: " (the bottleneck distance)",
         }
         return f"Wasserstein of order {self.order:g}{note.get(self.order, '')}"
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as plain JSON values."""
         found = {"distance": self.distance, **asdict(self)}
+        if self.order == np.inf:
+            found["order"] = "Infinity"
         for trial in (found, *found["refits"]):
             trial["ranks"] = trial["ranks"].tolist()
             trial["recall"] = [{"candidates": n, "recall": share} for n, share in trial["recall"].items()]

@@ -9,6 +9,7 @@ from ..base.rows import SparseRows
 from ..base.threads import parallel_map
 from ..spaces.space import Batch
 from ..spaces.weighted import OpenVocabularySpace
+from .groups import has_group
 from .ingestion import Chunk, chunks, size_of
 from .state import State
 
@@ -29,7 +30,7 @@ def embedded(state: State, items: Any) -> csr_array:
 
     found = parallel_map(embed, chunks(state.space, items))
     blocks = list(tracked(found, "Embedding", "items", size_of(items), size_of)) or [embed(Chunk(0, [], 0))]
-    if len(groups) > 1 or not all(_has_group(state, group) for group in groups):
+    if len(groups) > 1 or (state.segments and not all(has_group(state.segments, group) for group in groups)):
         raise ValueError(
             "these diagrams differ from each other, or from all the stored ones, in their counts of infinite "
             "points, so no rows can give their distance; drop or cap those points with Diagrams(infinite=...)"
@@ -55,11 +56,3 @@ def _rows(state: State, batch: Batch) -> SparseRows:
         rows.columns[unseen] = known + columns[rows.columns[unseen] - known]
         rows.width = known + count
     return rows
-
-
-def _has_group(state: State, group: int) -> bool:
-    """Is any stored item, if there are some, at a finite distance from those of `group`?"""
-    return not state.segments or any(
-        (live.alive & ((0 if live.segment.groups is None else live.segment.groups) == group)).any()
-        for live in state.segments
-    )

@@ -15,6 +15,7 @@ from ..measures import Array, Measures, offsets_of
 from ..spaces.space import Space
 from ..trees.family import Family
 from ..trees.given import GivenTree
+from .groups import group_sizes
 from .records import Id, checked_ids
 from .segment import LiveSegment, Segment
 
@@ -173,7 +174,7 @@ class State:
         return embedding if domain is self.domain else embedding.covering(extra_vectors(domain))
 
     def info(self) -> dict[str, Any]:
-        return {
+        facts: dict[str, Any] = {
             "space": self.space.name,
             "items": len(self),
             "deleted": sum(live.segment.count - live.size for live in self.segments),
@@ -186,7 +187,12 @@ class State:
             "items_when_fitted": self.fitted,
             "items_added_since": self.added,
             "refit_advised": self._outgrown(),
-        } | ({"names": list(self.domain.names)} if self.domain.names else {})
+        }
+        if self.domain.names:
+            facts["names"] = list(self.domain.names)
+        if len(sizes := group_sizes(self.segments)) > 1:
+            facts["groups_infinitely_far_apart"] = len(sizes)
+        return facts
 
     def _outgrown(self) -> bool:
         if self.drift is not None:

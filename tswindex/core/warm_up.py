@@ -7,6 +7,7 @@ taken through all of those. tests/core/test_warm_up.py checks that long historie
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..backends.dense import without_rows
 from ..base.rows import SparseRows
 from ..domains import Domain
 from ..errors import ItemError
+from ..spaces.diagrams.space import Diagrams
 from ..spaces.documents.space import Documents
 from ..storage import Bundle
 from . import answers, pairs, postings, queries, snapshot
@@ -79,13 +81,14 @@ def _as_if_large(state: State) -> State:
 
 
 def _search(state: State, items: list[Any]) -> None:
-    requests = [Request(distance, 3) for distance in (TSW, Wasserstein(1.0), Wasserstein(2.0))]
+    orders = [1.0, 2.0, np.inf] if isinstance(state.space, Diagrams) else [1.0, 2.0]
+    requests = [Request(distance, 3) for distance in (TSW, *map(Wasserstein, orders))]
     if not is_exact(state.backend):  # with little effort, it does not scan even a small segment
         requests.append(Request(TSW, 1, effort=1e-6))
     for request in requests:
         queries.query_many(state, items, request._replace(skip_empty=True))
-    for item in items:
-        _unless_empty(state.space.explain, item, item)
+    for item, order in product(items, orders[::2]):  # orders 1 and 2 share the kernels of plans
+        _unless_empty(partial(state.space.explain, order=order), item, item)
     if isinstance(state.space, Documents):
         answers.search_many(state, items, requests[0], explain=True)
 

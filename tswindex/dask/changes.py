@@ -1,10 +1,12 @@
 """Inserts and deletes. Each gives new shards, which the index adopts only if all went well."""
 
 import warnings
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import partial, reduce
 from typing import Any
 
+from ..core.groups import group_sizes, warn_of_groups
 from ..core.records import Id
 from ..spaces.space import Coverage
 from .cluster import Shards, gather, submit
@@ -20,7 +22,7 @@ def inserted(
 
     Returns the shards, how many items went in, the next sequence number and the next default id.
     """
-    client = shards.client
+    client, before = shards.client, shards
     outlines = gather(client, [submit(client, Partition.outline, partition) for partition in partitions])
     for message in (message for outline in outlines for message in outline.skipped):
         warnings.warn(f"Skipped {message}", stacklevel=4)
@@ -50,13 +52,20 @@ def inserted(
     shards = shards.changed(futures)
     if True in named and len(shards) > 1:
         shards = deleted(shards, _clashes(shards, batch, replacing, holders))
-    counts, coverages = zip(*shards.ask(partial(_brought, batch)), strict=True)
+    counts, coverages, groups = zip(*shards.ask(partial(_brought, batch)), strict=True)
     reduce(Coverage.joined, coverages).warn(stacklevel=4)
+    after: Counter[int] = sum(groups, Counter())
+    if len(after) > 1 and after.keys() - sum(before.ask(_groups), Counter()).keys():
+        warn_of_groups(after, stacklevel=4)
     return shards, sum(counts), start, next_id
 
 
-def _brought(batch: int, shard: Shard) -> tuple[int, Coverage]:
-    return int((shard.sequence >= batch).sum()), shard.coverage.get(batch, Coverage())
+def _brought(batch: int, shard: Shard) -> tuple[int, Coverage, Counter[int]]:
+    return int((shard.sequence >= batch).sum()), shard.coverage.get(batch, Coverage()), _groups(shard)
+
+
+def _groups(shard: Shard) -> Counter[int]:
+    return group_sizes(shard.state.segments)
 
 
 def deleted(shards: Shards, ids: Sequence[Collection[Id]]) -> Shards:

@@ -145,7 +145,10 @@ class Space(ABC):
         return self.load_domain({}, {})
 
     def wasserstein(self, a: Any, b: Any, *, order: float = 1) -> float:
-        """The exact distance W_p(a, b) = (min over plans of Σ mass · distance^p)^(1/p), for p = `order`."""
+        """The exact distance W_p(a, b) = (min over plans of Σ mass · distance^p)^(1/p), for p = `order`.
+
+        Diagrams also take inf, for the bottleneck distance: the least that the longest move can be.
+        """
         first, second, domain = self._pair(a, b)
         metric, order = self.metric(domain), checked_order(order)
         return interruptibly(metric.work(first, second), metric.distance, first, second, order)
@@ -157,14 +160,13 @@ class Space(ABC):
         pairs = len(first.weights) * len(second.weights)
         plan = interruptibly(pairs, self.metric(domain).plan, first, second, checked_order(order))
         sources, targets = ([*self.labels(side.points, domain), None] for side in (first, second))
-        costs = plan.masses * plan.lengths**order
+        costs = plan.lengths if order == np.inf else plan.masses * plan.lengths**order
         moves = [
             Move(sources[plan.sources[i]], targets[plan.targets[i]], float(plan.masses[i]), float(costs[i]))
             for i in np.argsort(-costs, kind="stable")
         ]
-        return Plan(
-            moves, self.style, (self.given_points(a, first, domain), self.given_points(b, second, domain))
-        )
+        given = self.given_points(a, first, domain), self.given_points(b, second, domain)
+        return Plan(moves, self.style, given, is_bottleneck=order == np.inf)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -204,6 +206,6 @@ def check_batch(items: Any) -> None:
 
 def checked_order(order: Any) -> float:
     is_number = isinstance(order, (int, float, Real)) and not isinstance(order, bool)
-    if not is_number or not 1 <= as_float(order) < np.inf:
-        raise ValueError(f"order is {order!r}; it must be a finite number >= 1")
+    if not is_number or not (1 <= as_float(order) < np.inf or order == np.inf):
+        raise ValueError(f"order is {order!r}; it must be a finite number >= 1, or inf for diagrams")
     return float(order)

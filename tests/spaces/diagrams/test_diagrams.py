@@ -14,6 +14,8 @@ from tswindex.measures import Measures
 
 SPACE = tw.Diagrams(norm=inf)
 
+pytestmark = pytest.mark.filterwarnings("ignore::tswindex.InfinitePointsWarning")
+
 
 def index_of(items, space=SPACE, **options):
     index = tw.Index(space, **options)

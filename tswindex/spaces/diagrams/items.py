@@ -1,24 +1,14 @@
-"""From what GUDHI, Ripser and giotto-tda return to the points of `base/diagram_layout.py`."""
+"""From what GUDHI, Ripser and giotto-tda return to tables of births and deaths."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ...base.diagram_layout import (
-    BIRTH,
-    DEATH,
-    DIMENSIONS,
-    FIRST_INFINITE_BIRTH,
-    FIRST_WHOLLY_INFINITE,
-    FORMS,
-    KINDS,
-    LAYER,
-)
+from ...base.diagram_layout import DIMENSIONS, PART_DIMENSIONS, PARTS
 from ...base.frames import column_names, frame_numbers, is_frame, python_values
-from ...base.jit import jit
 from ...base.names import listed, name_key
-from ...base.sorting import sort
 from ...errors import ItemError
 from ...formats.diagram_columns import (
     CUBICAL_RIPSER_WIDTHS,
@@ -27,32 +17,36 @@ from ...formats.diagram_columns import (
     is_cubical_ripser,
 )
 from ...measures import Array
-from ..coordinates import LARGEST, real_array
+from ..coordinates import real_array
 
 EMPTY = np.empty((0, 2))
 
 _DIMENSION_KEYS = frozenset(map(name_key, DIMENSION_NAMES))
 
-_FIRST_INFINITE_DEATH = FORMS.index("(b, inf)")
+DIMENSION, PART = 2, 3
+"""The columns of a table after birth and death. Only one of extended persistence has both."""
 
-_DIMENSION = LAYER
-"""The column in which a table has the dimension, where a point has the layer."""
+EXTENDED_WIDTH = PART + 1
 
 
-def as_table(item: Any, position: int) -> Array:
-    """A diagram as rows of (birth, death), or of (birth, death, dimension)."""
+def as_table(item: Any, position: int, highest: int = 0) -> Array:
+    """A diagram as rows of (birth, death[, dimension[, part]]). A list by dimension must reach `highest`."""
     if isinstance(item, np.ndarray):
         item = item.tolist() if item.dtype == object else item
     elif isinstance(item, Mapping):
-        item = item.get("dgms", item)
+        if "dgms" not in item:
+            return _by_dimension(((_dimension_of(key, position), item[key]) for key in item), position)
+        item = item["dgms"]
     elif is_frame(item):
         item = _from_frame(item, position)
     else:
         item = python_values(item)
     if isinstance(item, list | tuple) and item and _nested(first := item[0]):
+        if _is_extended(item):
+            return _by_part(item, position)
         if not len(first) or _nested(first[0]):
-            return _by_dimension(item, position)
-        if len(first) == 2 and _nested(first[1]):
+            return _from_list(item, position, highest)
+        if _has_dimension(first):
             item = _flattened(item, position)
     table = real_array(item, position, "points")
     if table.ndim == 2 and table.shape[1] in (2, 3):
@@ -62,7 +56,7 @@ def as_table(item: Any, position: int) -> Array:
     if table.ndim and not table.size:
         return EMPTY
     if table.ndim == 3 and table.shape[2] == 2:
-        return _by_dimension(table, position)
+        return _from_list(table, position, highest)
     if table.ndim == 3 and table.shape[::2] == (1, 3):
         return table[0]
     raise ItemError(
@@ -87,10 +81,36 @@ def _nested(value: Any) -> bool:
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def _by_dimension(tables: Any, position: int) -> Array:
-    """Ripser's `dgms`: an array of (birth, death) for each dimension."""
-    parts = []
-    for dimension, pairs in enumerate(tables):
+def _has_dimension(point: Any) -> bool:
+    """Whether it is (dimension, (birth, death))."""
+    return _nested(point) and len(point) == 2 and _nested(point[1])
+
+
+def _from_list(tables: Any, position: int, highest: int) -> Array:
+    """Ripser's `dgms`: an array of (birth, death) for each dimension from 0."""
+    if highest >= len(tables):
+        raise ItemError(
+            position,
+            f"dimension {highest} is asked for, but its list of arrays, counted from 0, ends at dimension "
+            f"{len(tables) - 1}; if they are of other dimensions, name them as in {{1: h1, 2: h2}}",
+        )
+    return _by_dimension(enumerate(tables), position)
+
+
+def _dimension_of(key: Any, position: int) -> int:
+    """JSON writes a key as text."""
+    dimension = int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 3 else key
+    if not isinstance(dimension, Integral) or not 0 <= int(dimension) < DIMENSIONS:
+        raise ItemError(
+            position,
+            f"it has the key {key!r:.40}; the keys must be homology dimensions from 0 to {DIMENSIONS - 1}",
+        )
+    return int(dimension)
+
+
+def _by_dimension(tables: Iterable[tuple[int, Any]], position: int) -> Array:
+    parts = [np.empty((0, 3))]
+    for dimension, pairs in tables:
         table = real_array(pairs, position, f"points of dimension {dimension}")
         if table.size and (table.ndim != 2 or table.shape[1] != 2):
             raise ItemError(
@@ -109,75 +129,20 @@ def _flattened(pairs: Any, position: int) -> list[tuple[Any, Any, Any]]:
         raise ItemError(position, f"not every point is (dimension, (birth, death)): {error}") from None
 
 
-@jit
-def lay_out(
-    table: Array, offsets: Array, bare: int, wanted: int, cap: float, points: Array, weights: Array
-) -> tuple[int, int, int]:
-    """Sort and merge the rows of `table` into `points` and `weights`, and change `offsets` to match.
-
-    Rows of two numbers have dimension `bare`. `wanted` has a bit for each dimension to keep. Infinite ends
-    become ±`cap`; if that is NaN, their points are dropped. Gives the number of points, the bits of their
-    dimensions, and the first row that is at fault or −1.
-    """
-    for row in range(len(table)):
-        dimension = table[row, _DIMENSION] if table.shape[1] > _DIMENSION else bare
-        is_dimension = 0 <= dimension < DIMENSIONS and dimension % 1 == 0
-        if not (is_dimension and _is_allowed(table[row, BIRTH]) and _is_allowed(table[row, DEATH])):
-            return 0, 0, row
-    size, seen, start = 0, 0, 0
-    for item in range(1, len(offsets)):
-        kept, count = np.empty((offsets[item] - start, points.shape[1])), 0
-        for row in range(start, offsets[item]):
-            birth, death = table[row, BIRTH], table[row, DEATH]
-            dimension = int(table[row, _DIMENSION]) if table.shape[1] > _DIMENSION else bare
-            low, high = _capped(birth, cap), _capped(death, cap)
-            if wanted >> dimension & 1 and (low < high if birth < death else birth > death and low > high):
-                kept[count, BIRTH], kept[count, DEATH] = low + 0.0, high + 0.0  # −0 becomes 0
-                kept[count, LAYER] = KINDS * dimension + _kind(low, high)
-                count, seen = count + 1, seen | 1 << dimension
-        ascending, repeats = _sorted(kept, count)
-        for rank in range(count):
-            if not repeats[rank]:
-                for column in (BIRTH, DEATH, LAYER):
-                    points[size, column] = kept[ascending[rank], column]
-                weights[size], size = 0, size + 1
-            weights[size - 1] += 1
-        start, offsets[item] = offsets[item], size
-    return size, seen, -1
+def _is_extended(item: Any) -> bool:
+    """GUDHI's `extended_persistence()`: a list like that of `persistence()` for each part."""
+    return len(item) == PARTS and all(
+        isinstance(part, list | tuple) and (not part or _has_dimension(part[0])) for part in item
+    )
 
 
-@jit(inline=True)
-def _is_allowed(value: float) -> bool:
-    return abs(value) <= LARGEST or abs(value) == np.inf
-
-
-@jit(inline=True)
-def _capped(value: float, cap: float) -> float:
-    return cap if value == np.inf else -cap if value == -np.inf else value
-
-
-@jit(inline=True)
-def _kind(birth: float, death: float) -> int:
-    if abs(birth) < np.inf:
-        return 0 if abs(death) < np.inf else _FIRST_INFINITE_DEATH + (death < 0)
-    return (FIRST_INFINITE_BIRTH if abs(death) < np.inf else FIRST_WHOLLY_INFINITE) + (birth > 0)
-
-
-@jit
-def _sorted(points: Array, count: int) -> tuple[Array, Array]:
-    """The first `count` points by layer, birth and death, and whether each is the same as the one before."""
-    ascending, keys, tied = np.empty(count, np.int64), np.empty(count), np.empty(count, np.bool_)
-    for rank in range(count):
-        ascending[rank], tied[rank] = rank, rank > 0
-    for column in (LAYER, BIRTH, DEATH):  # each sorts the points that are tied so far
-        for rank in range(count):
-            keys[rank] = points[ascending[rank], column]
-        start = 0
-        for stop in range(1, count + 1):
-            if stop == count or not tied[stop]:
-                if stop - start > 1:
-                    sort(keys[start:stop], ascending[start:stop])
-                start = stop
-        for rank in range(1, count):
-            tied[rank] &= keys[rank] == keys[rank - 1]
-    return ascending, tied
+def _by_part(parts: Any, position: int) -> Array:
+    rows = [(*row, part) for part, pairs in enumerate(parts) for row in _flattened(pairs, position)]
+    table = real_array(rows, position, "points").reshape(-1, EXTENDED_WIDTH)
+    for row in np.flatnonzero(~np.isin(table[:, DIMENSION], range(PART_DIMENSIONS)))[:1]:
+        raise ItemError(
+            position,
+            f"point {row} has dimension {table[row, DIMENSION]:g}; in extended persistence that must be a "
+            f"whole number from 0 to {PART_DIMENSIONS - 1}",
+        )
+    return table
