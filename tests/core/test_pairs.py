@@ -10,14 +10,14 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
-from tswindex.backends.prefixes import Heads, PrefixIndex
+from tswindex.backends.prefixes import Prefixes, PrefixIndex
 from tswindex.base.rows import SparseRows
 from tswindex.core import pairs as module
 
 
 @pytest.fixture(params=[0, np.inf], ids=["search", "prefixes"])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(module, "_VISITS_A_PAIR", request.param or -1)
+    monkeypatch.setattr(module, "_VISITS_AN_ENTRY", request.param or -1)
 
 
 def check(index, radius, matrix, ids, **options):
@@ -81,19 +81,32 @@ def test_pairs_take_filters(rng, either_way):
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e100])
-def test_prefixes_miss_no_pair_of_rows(scale, rng):
-    """With both signs, empty rows, and frequencies that mislead and are too few."""
-    dense = rng.integers(-3, 4, (150, 40)) * (rng.random((150, 40)) < rng.random((150, 1)) ** 3) * scale
-    dense[100:] = dense[:50] + scale * (rng.random((50, 40)) < 0.05)
+@pytest.mark.parametrize("equal_norms", [False, True])
+def test_prefixes_miss_no_pair_of_rows(scale, equal_norms, rng):
+    """With both signs, empty rows, and levels that mislead and are too few."""
+    dense = rng.integers(-3, 4, (150, 60)) * (rng.random((150, 60)) < rng.random((150, 1)) ** 3)
+    dense[100:] = dense[:50] + (rng.random((50, 60)) < 0.05)
+    norms = abs(dense).sum(axis=1, keepdims=True)
+    dense = scale * (20 * dense / norms.clip(1))[norms[:, 0] > 0] if equal_norms else scale * dense * 1.0
     matrix, distances = csr_array(dense), cdist(dense, dense, "cityblock")
-    rows = SparseRows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data, 40)
+    rows = SparseRows(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data, 60)
+    levels, least_norm = rng.integers(90, size=110, dtype=np.uint8), abs(dense).sum(axis=1).min()
     for radius in 0.0, 2.0 * scale, 9.0 * scale:
-        index = PrefixIndex(Heads.of(rows, rng.integers(5, size=50), radius))
-        blocks = [index.candidates(*block, np.arange(150), np.arange(150)) for block in index.blocks(16)]
-        found = [pair for block in blocks for pair in zip(*block, strict=True)]
-        within = set(map(tuple, np.argwhere(np.triu(distances <= radius, 1))))
-        assert within <= set(found)
-        assert len(found) == len(set(found)) < 2 * len(within)
+        index = PrefixIndex(Prefixes.of(rows, levels, radius, least_norm))
+        found = [
+            tuple(sorted(pair)) for own in index.blocks(16) for pair in np.transpose(index.candidates(*own))
+        ]
+        assert set(map(tuple, np.argwhere(np.triu(distances <= radius, 1)))) <= set(found)
+        assert len(found) == len(set(found)) < len(dense) ** 2 / 4
+
+
+def test_a_light_row_that_the_sample_lacks_is_paired(monkeypatch):
+    """Its norm is far below that of any other, and it shares nothing with them."""
+    monkeypatch.setattr(module, "_FEWEST_SAMPLED", 2)
+    monkeypatch.setattr(module, "_VISITS_AN_ENTRY", np.inf)
+    index = tw.Index(tw.Phylogeny(f"({','.join(f't{n}:{1 if n else 0.01}' for n in range(30))});"))
+    index.insert([{f"t{n}": 1} for n in range(30)])
+    assert [pair[:2] for pair in index.pairs(1.1)] == [(0, n) for n in range(1, 30)]
 
 
 def test_ten_thousand_copies_make_one_group_in_little_memory(rng):

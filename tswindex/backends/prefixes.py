@@ -1,18 +1,17 @@
 """Candidates for all pairs of sparse rows within an ℓ1 radius r, by prefix filtering.
 
-Put the columns in one order, the rarest first, with the two signs of a column apart. If c is the first column
-that rows x and y share, all that either has before it counts in full:
+Give each column a level, low if it is rare and its values are large, with the two signs of a column apart.
+A row's prefix is its entries up to some level. Let that of x have mass P, and share S = Σ min(x_c, y_c) with
+a row y whose prefix goes at least as high. Since ‖x − y‖₁ = ‖x‖ + ‖y‖ − 2 Σ min over all columns,
 
-    ‖x − y‖₁ ≥ before_x(c) + before_y(c) + |x_c − y_c| + |after_x(c) − after_y(c)|.
+    ‖x − y‖₁ ≥ max(P − S, ‖y‖ − ‖x‖ + 2 (P − S)).
 
-So a pair within r shares a column in both prefixes, where a row's prefix is the entries that have at most r
-before them. Only prefixes are indexed, and their posting lists are short because their columns are rare.
-(Bayardo, Ma and Srikant, Scaling Up All Pairs Similarity Search, 2007; the inequality is a weighted form
-of the positional filter in Xiao, Wang, Lin and Yu, Efficient Similarity Joins for Near Duplicate Detection,
-2008.)
+So if y is within r, then S ≥ P − min(r, (r + ‖x‖ − the least norm) / 2): the overlap that x needs. Prefixes
+are long enough for that to be above 0. Only they are indexed, and their posting lists are short. This is the
+prefix filter of Bayardo, Ma and Srikant, Scaling Up All Pairs Similarity Search (2007), with weights, and
+with prefixes that are extended as in Wang, Li and Feng, Can We Beat the Prefix Filtering? (2012).
 
-Every row ends in a 0 in one last column, so two small rows that share nothing else still meet. Of each row
-only a head is kept: the prefix, and enough after it to rule out most pairs that merely share a rare column.
+A row that is too small for that is whole, and ends in key 0. So two of those meet even if they share nothing.
 """
 
 from collections.abc import Sequence
@@ -23,174 +22,182 @@ import numpy as np
 
 from ..base.jit import jit
 from ..base.rounding import FLOAT32, SLACK
-from ..base.rows import SparseRows
-from ..base.sorting import sort
+from ..base.rows import Csr, SparseRows
 from ..measures import Array, join_offsets, offsets_of
 
-_KEY = 2**32 - 1
-"""The low bits of a rank are its key: 0 for the last column, or else 1 + 2 · column + (value < 0)."""
+_LEVELS, _LEVELS_AN_OCTAVE = 96, 3
 
-_LAST = 2**62
-"""The rank of the last column. In the others, the high bits are the key's frequency."""
-
-_HEAD_RADII, _HEAD_ENTRIES = 1.5, 4
-"""A head has this many radii of mass, and so many entries after its prefix, unless its row ends first."""
+_OF_RADIUS, _OF_LARGEST, _OF_NORM = 0.15, 1.3, 0.25
+"""The needed overlap exceeds a share of the radius and any one entry, or else a share of the norm."""
 
 _MARGIN = FLOAT32
 """Of the norms of two rows. It covers float64 sums of 2²⁶ terms, and the gaps within `SAME_MASS`."""
 
-_VISITS_A_BLOCK = 2**19
+_USUAL_STEPS, _MOST_STEPS = 2**8, 2**15
+"""Values are rounded up to whole steps. The median needed overlap has so many; more are cut off."""
+
+_VISITS_A_BLOCK, _ROWS_A_BLOCK = 2**22, 2**15
 """A block of rows visits about this many postings, which bounds its candidates."""
 
 
-class Heads(NamedTuple):
-    """The first entries of some rows, by ascending rank."""
-
+class Prefixes(NamedTuple):
     offsets: Array
-    ranks: Array
+    keys: Array
+    """1 + 2 · column + (value < 0)."""
     values: Array
     """Their sizes."""
-    prefixes: Array
-    """How many entries of each head are its prefix."""
+    tops: Array
+    """The level that each prefix goes up to."""
+    needs: Array
+    """The overlap that each needs."""
     norms: Array
     """Of the whole rows."""
-    limits: Array
-    """For each row, the radius with room for rounding."""
 
     @classmethod
-    def of(cls, rows: SparseRows, frequencies: Array, radius: float) -> "Heads":
-        """Any `frequencies` give the right pairs, if all rows are ranked by the same ones."""
-        offsets, ranks, values, *others = _heads(rows.offsets, rows.columns, rows.values, frequencies, radius)
-        return cls(offsets, ranks[: offsets[-1]].copy(), values[: offsets[-1]].copy(), *others)
+    def of(cls, rows: SparseRows, levels: Array, radius: float, least_norm: float) -> "Prefixes":
+        """Any `levels` give the right pairs, if all rows share them and none is below `least_norm`."""
+        offsets, keys, values, *others = _prefixes(rows.csr(), levels, radius, least_norm)
+        return cls(offsets, keys[: offsets[-1]].copy(), values[: offsets[-1]].copy(), *others)
 
     @classmethod
-    def join(cls, parts: Sequence["Heads"]) -> "Heads":
+    def join(cls, parts: Sequence["Prefixes"]) -> "Prefixes":
         offsets, *others = zip(*parts, strict=True)
         return cls(join_offsets(offsets), *map(np.concatenate, others))
 
 
-def key_frequencies(rows: SparseRows) -> Array:
-    """How many of the rows have each key."""
-    return np.bincount(1 + 2 * rows.columns.astype(np.int64) + (rows.values < 0), minlength=1)
+def levels_for(sample: SparseRows) -> Array:
+    """The level of each key, by the postings that it brings for each unit of mass; 0 if it is absent."""
+    keys = 1 + 2 * sample.columns.astype(np.int64) + (sample.values < 0)
+    counts, masses = np.bincount(keys), np.bincount(keys, abs(sample.values))
+    levels, met = np.zeros(len(counts), np.uint8), np.flatnonzero(masses)
+    if len(met):
+        costs = 2 * np.log2(counts[met]) - np.log2(masses[met])
+        levels[met] = (_LEVELS_AN_OCTAVE * (costs - np.quantile(costs, 0.01))).clip(0, _LEVELS - 1)
+    return levels
 
 
 class _Postings(NamedTuple):
-    """The entries of all prefixes, by key and then by row."""
+    """The entries of all prefixes, by key and then by rank. Rows are ranked by the tops of their prefixes."""
 
     starts: Array
     """Of each key's list."""
-    rows: Array
-    masses: Array
-    """For each, its row's mass before it, its value, and the mass after it."""
+    entries: Array
+    """A rank and a value in steps, for each posting."""
     places: Array
-    """Where each entry of the heads is among the postings, if it is in a prefix."""
+    """Where each entry of the prefixes is among the postings."""
+    rows: Array
+    """The row of each rank."""
+    needs: Array
+    """In steps, for each row."""
 
 
 class PrefixIndex:
-    def __init__(self, heads: Heads) -> None:
-        self._heads, keys = heads, int((heads.ranks & _KEY).max(initial=0)) + 1
-        *postings, visits = _index(heads, keys)
-        self._postings = _Postings(*postings)
-        self.visits: Array = visits
-        """How many postings of later rows each row's prefix meets."""
+    def __init__(self, prefixes: Prefixes) -> None:
+        self._prefixes, rows = prefixes, prefixes.tops.argsort(kind="stable")
+        positive = prefixes.needs[prefixes.needs > 0]
+        step = max(np.median(positive) / _USUAL_STEPS, 1e-300) if len(positive) else 1.0
+        needs, values = (
+            np.ceil(own.clip(step, step * _MOST_STEPS) / step).astype(np.int32)
+            for own in (prefixes.needs, prefixes.values)
+        )
+        starts = offsets_of(np.bincount(prefixes.keys))
+        entries, places = np.empty((len(values), 2), np.int32), np.empty(len(values), np.int64)
+        self._postings = _Postings(starts, entries, places, rows, needs)
+        self.visits: Array = _fill(prefixes, values, self._postings)
+        """How many postings of later ranks the prefix of each rank meets."""
 
     def blocks(self, most: int) -> list[tuple[int, int]]:
-        """Ranges of at `most` about so many rows, that each take a short time."""
-        shares = offsets_of(self.visits + _VISITS_A_BLOCK // most)[:-1] // _VISITS_A_BLOCK
+        """Ranges of ranks that each take a short time, and have at `most` about so many."""
+        least_visits = _VISITS_A_BLOCK // min(most, _ROWS_A_BLOCK) + 1
+        shares = offsets_of(self.visits + least_visits)[:-1] // _VISITS_A_BLOCK
         return list(pairwise([0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(shares)]))
 
-    def candidates(self, start: int, stop: int, positions: Array, labels: Array) -> tuple[Array, Array]:
-        """Each pair of a row in that range and a later one, that may be within the radius.
-
-        Two rows whose `positions` have equal `labels` are left out. Those may change meanwhile.
-        """
+    def candidates(self, start: int, stop: int) -> tuple[Array, Array]:
+        """The pairs that may be within the radius, of a row of these ranks and one of a later rank."""
         pairs = np.empty((2, self.visits[start:stop].sum()), np.int64)
-        count = _candidates(self._heads, self._postings, (start, stop), positions, labels, pairs)
+        overlaps = np.zeros(len(self.visits), np.int32)
+        count = _candidates(self._prefixes, self._postings, start, stop, overlaps, pairs)
         return pairs[0, :count].copy(), pairs[1, :count].copy()
 
 
 @jit
-def _heads(
-    offsets: Array, columns: Array, values: Array, frequencies: Array, radius: float
-) -> tuple[Array, ...]:
-    """The fields of `Heads`, of which `ranks` and `values` have room to spare."""
-    count = len(offsets) - 1
-    starts, prefixes = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
-    ranks, sizes = np.empty(len(values) + count, np.int64), np.empty(len(values) + count)
-    norms, limits = np.empty(count), np.empty(count)
+def _prefixes(rows: Csr, levels: Array, radius: float, least_norm: float) -> tuple[Array, ...]:
+    """The fields of `Prefixes`, of which `keys` and `values` have room to spare."""
+    offsets, columns, values = rows
+    count, room = len(offsets) - 1, len(values) + len(offsets)
+    starts, keys, sizes = np.zeros(count + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+    tops, needs, norms = np.empty(count, np.uint8), np.empty(count), np.empty(count)
+    masses, largest, own_levels = np.zeros(_LEVELS), np.zeros(_LEVELS), np.empty(room, np.uint8)
     for row in range(count):
-        own, first, length, norm = ranks[starts[row] :], offsets[row], offsets[row + 1] - offsets[row], 0.0
-        masses = sizes[starts[row] :]
+        start, length, norm = starts[row], offsets[row + 1] - offsets[row], 0.0
         for entry in range(length):
-            key = 1 + 2 * np.int64(columns[first + entry]) + (values[first + entry] < 0)
-            own[entry] = (frequencies[key] << 32 if key < len(frequencies) else 0) + key
-            masses[entry] = abs(values[first + entry])
-            norm += masses[entry]
-        limit = radius * SLACK + _MARGIN * (2 * norm + radius)
-        sort(own[:length], masses[:length])
-        own[length], masses[length] = _LAST, 0.0
-        before, prefix, size = 0.0, 0, 0
-        while size <= length and (before <= _HEAD_RADII * limit or size < prefix + _HEAD_ENTRIES):
-            prefix += before <= limit
-            before, size = before + masses[size], size + 1
-        starts[row + 1], prefixes[row], norms[row], limits[row] = starts[row] + size, prefix, norm, limit
-    return starts, ranks, sizes, prefixes, norms, limits
+            value = values[offsets[row] + entry]
+            key, size = 1 + 2 * np.int64(columns[offsets[row] + entry]) + (value < 0), abs(value)
+            level = own_levels[entry] = levels[key] if key < len(levels) else 0
+            keys[start + entry], sizes[start + entry] = key, size
+            masses[level], largest[level], norm = masses[level] + size, max(largest[level], size), norm + size
+        top, needs[row] = _top(masses, largest, norm, radius, least_norm)
+        end = start
+        for entry in range(length):
+            level = own_levels[entry]
+            keys[end], sizes[end], masses[level], largest[level] = (
+                keys[start + entry],
+                sizes[start + entry],
+                0,
+                0,
+            )
+            end += level <= top
+        keys[end], sizes[end] = 0, 0.0
+        starts[row + 1], tops[row], norms[row] = end + (top == _LEVELS), top, norm
+    return starts, keys, sizes, tops, needs, norms
+
+
+@jit(allocates=False)
+def _top(masses: Array, largest: Array, norm: float, radius: float, least_norm: float) -> tuple[int, float]:
+    """From a row's mass and largest value at each level: the top of its prefix, and the overlap it needs."""
+    limit = radius * SLACK + _MARGIN * (2 * norm + radius)
+    need, peak = -min(limit, (limit + max(norm - least_norm, 0.0)) / 2), 0.0
+    for level in range(_LEVELS):
+        need, peak = need + masses[level], max(peak, largest[level])
+        if need > min(max(_OF_RADIUS * radius, _OF_LARGEST * peak), _OF_NORM * norm):
+            return level, need
+    return _LEVELS, need
 
 
 @jit
-def _index(heads: Heads, keys: int) -> tuple[Array, ...]:
-    """The fields of `_Postings`, and each row's visits. The lists are filled from their ends."""
-    offsets, ranks, values, prefixes, norms, _ = heads
-    starts = np.zeros(keys + 1, np.int64)
-    for row, prefix in enumerate(prefixes):
-        for entry in range(offsets[row], offsets[row] + prefix):
-            starts[(ranks[entry] & _KEY) + 1] += 1
-    for key in range(keys):
-        starts[key + 1] += starts[key]
-    rows, masses = np.empty(starts[keys], np.int64), np.empty((starts[keys], 3))
-    places, visits = np.empty(len(ranks), np.int64), np.zeros(len(prefixes), np.int64)
-    filled = np.zeros(keys, np.int64)
-    for row in range(len(prefixes) - 1, -1, -1):
-        before = 0.0
-        for entry in range(offsets[row], offsets[row] + prefixes[row]):
-            key, value = ranks[entry] & _KEY, values[entry]
+def _fill(prefixes: Prefixes, steps: Array, postings: _Postings) -> Array:
+    """Fill the lists from their ends, and give the visits of each rank."""
+    offsets, keys = prefixes.offsets, prefixes.keys
+    starts, entries, places, rows, _ = postings
+    filled, visits = np.zeros(len(starts), np.int64), np.zeros(len(rows), np.int64)
+    for rank in range(len(rows) - 1, -1, -1):
+        for entry in range(offsets[rows[rank]], offsets[rows[rank] + 1]):
+            key = keys[entry]
             place = places[entry] = starts[key + 1] - 1 - filled[key]
-            rows[place] = row
-            masses[place, 0], masses[place, 1], masses[place, 2] = before, value, norms[row] - before - value
-            visits[row] += filled[key]
+            entries[place, 0], entries[place, 1] = rank, steps[entry]
+            visits[rank] += filled[key]
             filled[key] += 1
-            before += value
-    return starts, rows, masses, places, visits
+    return visits
 
 
 @jit(allocates=False)
 def _candidates(
-    heads: Heads, postings: _Postings, block: tuple[int, int], positions: Array, labels: Array, pairs: Array
+    prefixes: Prefixes, postings: _Postings, start: int, stop: int, overlaps: Array, pairs: Array
 ) -> int:
-    starts, rows, masses, places = postings
-    count = 0
-    for row in range(*block):
-        limit, label = heads.limits[row], labels[positions[row]]
-        for entry in range(heads.offsets[row], heads.offsets[row] + heads.prefixes[row]):
-            rank, own = heads.ranks[entry], places[entry]
-            before, value, after = masses[own, 0], masses[own, 1], masses[own, 2]
-            for at in range(np.uint64(own + 1), np.uint64(starts[(rank & _KEY) + 1])):
-                bound = before + masses[at, 0] + abs(value - masses[at, 1]) + abs(after - masses[at, 2])
-                if bound <= limit and _is_close(heads, row, rows[at], rank):
-                    pairs[0, count], pairs[1, count] = row, rows[at]
-                    count += labels[positions[rows[at]]] != label
+    """Each row's `overlaps` count from a `base` that is past those of the last, so none is ever reset."""
+    offsets, keys = prefixes.offsets, prefixes.keys
+    starts, entries, places, rows, needs = postings
+    count, base = 0, 0
+    for row in rows[start:stop]:
+        goal = base + needs[row]
+        for entry in range(offsets[row], offsets[row + 1]):
+            own = entries[places[entry], 1]
+            for at in range(np.uint64(places[entry] + 1), np.uint64(starts[keys[entry] + 1])):
+                other = np.uint32(entries[at, 0])
+                before = max(overlaps[other], base)
+                after = overlaps[other] = min(before + min(own, entries[at, 1]), goal)
+                if after == goal and before < goal:
+                    pairs[0, count], pairs[1, count] = row, rows[other]
+                    count += 1
+        base = goal
     return count
-
-
-@jit(inline=True)
-def _is_close(heads: Heads, row: int, other: int, shared: int) -> bool:
-    """Whether `shared` is the first rank in both heads, and they are within the radius as far as both go."""
-    offsets, ranks, values, _, _, limits = heads
-    i, j, total = offsets[row], offsets[other], 0.0
-    while i < offsets[row + 1] and j < offsets[other + 1]:
-        ours, theirs = ranks[i] <= ranks[j], ranks[j] <= ranks[i]
-        total += abs(values[i] * ours - values[j] * theirs)
-        if total > limits[row] or (ours & theirs & (ranks[i] < shared)):
-            return False
-        i, j = i + ours, j + theirs
-    return True

@@ -3,6 +3,7 @@
 Pairs come a block at a time, so groups need memory only for the items.
 """
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -12,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.choice import is_exact
-from ..backends.prefixes import Heads, PrefixIndex, key_frequencies
+from ..backends.prefixes import Prefixes, PrefixIndex, levels_for
 from ..base import topk
 from ..base.jit import jit
 from ..base.progress import tracked
+from ..base.rounding import FLOAT32
 from ..base.rows import DenseRows
 from ..base.threads import in_this_thread, parallel_map
+from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
 from ..pairs import Pairs
 from ..spaces.space import Batch
@@ -35,10 +38,16 @@ MAX_PAIRS = 25_000_000
 _SAMPLED, _FEWEST_SAMPLED, _SAMPLED_POINTS = 1 / 16, 256, 2**19
 """The share of the items whose rows tell which columns are rare: at least so many, up to so many points."""
 
-_VISITS_A_PAIR = 1 / 2
-"""If prefixes meet more often than this, it is quicker to search for each item."""
+_VISITS_AN_ENTRY = 1 / 100
+"""If a pair's prefixes meet more often than this for each entry of a row, a search for each is quicker."""
+
+_NORM_SHORTFALL = 1 / 50
+"""The least norm of all rows is expected within this share of the radius from that of the sample."""
 
 _POINTS_A_BLOCK = 50_000
+_VERIFIED = 2**16
+"""So many candidates are verified in one call, so that an abandoned search stops soon."""
+
 _FIRST_K, _GROWTH = 16, 16
 
 
@@ -184,7 +193,7 @@ def _by_search(state: State, request: Request, allowed: list[Array], positions: 
 def _by_prefixes(
     state: State, positions: Array, radius: float, labels: Array
 ) -> Iterator[tuple[int, Edges]] | None:
-    """How many items each block is for, and its pairs; or None if a sample shows that prefixes do not pay."""
+    """How many items each block is for, and its pairs; or None if prefixes do not pay."""
     embedding, segments = state.grown(), state.layout.segments
     points = 1 + sum(segment.points for segment in segments) // sum(segment.count for segment in segments)
     wanted = min(max(_FEWEST_SAMPLED, int(_SAMPLED * len(positions))), 2 + _SAMPLED_POINTS // points)
@@ -192,35 +201,60 @@ def _by_prefixes(
     if isinstance(embedding.rows(_measures_at(state, sampled[:1])), DenseRows):
         return None
     sample = embedding.rows(_measures_at(state, np.sort(sampled))).sparse()
-    frequencies = key_frequencies(sample)
-    visits = PrefixIndex(Heads.of(sample, frequencies, radius)).visits.sum()
-    if visits > _VISITS_A_PAIR * len(sample) * (len(sample) - 1) / 2:
+    levels, most_visits = levels_for(sample), _VISITS_AN_ENTRY * (1 + len(sample.values) / len(sample))
+    least_norm = (
+        Prefixes.of(sample, levels, radius, 0.0).norms.min() * (1 - FLOAT32) - _NORM_SHORTFALL * radius
+    )
+    if _visits_a_pair(PrefixIndex(Prefixes.of(sample, levels, radius, least_norm))) > most_visits:
         return None
 
     measures, step = _measures_at(state, positions), _POINTS_A_BLOCK // points + 1
 
-    def heads(start: int) -> Heads:
-        return Heads.of(embedding.rows(measures.span(start, start + step)).sparse(), frequencies, radius)
+    def prefixes(least_norm: float) -> Prefixes:
+        parts = parallel_map(
+            lambda at: Prefixes.of(
+                embedding.rows(measures.span(at, at + step)).sparse(), levels, radius, least_norm
+            ),
+            range(0, len(measures), step),
+        )
+        return Prefixes.join(
+            list(tracked(parts, "Embedding", "items", len(measures), lambda own: len(own.tops)))
+        )
 
-    parts = parallel_map(heads, range(0, len(measures), step))
-    index = PrefixIndex(
-        Heads.join(list(tracked(parts, "Embedding", "items", len(measures), lambda part: len(part.norms))))
-    )
-    own_groups = embedding.groups(measures)
+    found = prefixes(least_norm)
+    index = PrefixIndex(found if found.norms.min() >= least_norm else prefixes(found.norms.min()))
+    verify = partial(_verified, embedding, measures, embedding.groups(measures), radius)
 
-    def verified(block: tuple[int, int]) -> tuple[int, Edges]:
-        first, second = index.candidates(*block, positions, labels)
-        if own_groups is not None:
-            finite = own_groups[first] == own_groups[second]
-            first, second = first[finite], second[finite]
-        if not len(first):
-            return block[1] - block[0], _NO_EDGES
-        items, queries = np.unique(first, return_inverse=True)
-        distances = embedding.distances(embedding.rows(measures.take(items)), measures, queries, second)
-        near = _within(distances, radius)
-        return block[1] - block[0], Edges(positions[first[near]], positions[second[near]], distances[near])
+    def edges(block: tuple[int, int]) -> tuple[int, Edges]:
+        first, second = index.candidates(*block)
+        apart = labels[positions[first]] != labels[positions[second]]
+        first, second, distances = verify(first[apart], second[apart])
+        low, high = np.minimum(first, second), np.maximum(first, second)
+        return block[1] - block[0], Edges(positions[low], positions[high], distances)
 
-    return parallel_map(verified, index.blocks(step))
+    return parallel_map(edges, index.blocks(step))
+
+
+def _visits_a_pair(index: PrefixIndex) -> float:
+    return index.visits.sum() / math.comb(len(index.visits), 2)
+
+
+def _verified(
+    embedding: Embedding, measures: Measures, groups: Array | None, radius: float, first: Array, second: Array
+) -> Edges:
+    """Those of some pairs of `measures` that are within the radius."""
+    if groups is not None:
+        finite = groups[first] == groups[second]
+        first, second = first[finite], second[finite]
+    if not len(first):
+        return _NO_EDGES
+    items, queries = np.unique(first, return_inverse=True)
+    rows, distances = embedding.rows(measures.take(items)), np.empty(len(first))
+    for start in range(0, len(first), _VERIFIED):
+        part = slice(start, start + _VERIFIED)
+        distances[part] = in_this_thread(embedding.distances, rows, measures, queries[part], second[part])
+    near = _within(distances, radius)
+    return Edges(first[near], second[near], distances[near])
 
 
 @jit
