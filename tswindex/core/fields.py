@@ -4,6 +4,7 @@ import copy
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,7 @@ class Column:
             return None
         column = copy.copy(self)
         column._values, ranks = _ranked(values)
+        vars(column).pop("_of_kind", None)
         column._codes, column._element_codes = ranks[self._codes], ranks[self._element_codes]
         return column
 
@@ -68,20 +70,20 @@ class Column:
 
     def span(self, operator: str, value: Value) -> Span:
         """The codes of the values that are `$eq`, `$gt`, `$gte`, `$lt` or `$lte` to one of their kind."""
-        first, after = bisect_left(self._values, value), bisect_right(self._values, value)
         if operator == "$eq":
-            return first, after
-        least, end = self._of_kind(value[0])
-        spans = {"$gt": (after, end), "$gte": (first, end), "$lt": (least, first), "$lte": (least, after)}
-        return spans[operator]
+            return bisect_left(self._values, value), bisect_right(self._values, value)
+        cut = (bisect_left if operator in ("$gte", "$lt") else bisect_right)(self._values, value)
+        least, end = self._of_kind[value[0]]
+        return (cut, end) if operator in ("$gt", "$gte") else (least, cut)
 
     def has(self, kind: int, among: Array) -> bool:
         """Whether any of some items has a value of this kind."""
         column = self.seen_as(kind)
-        return bool((column.matching([column._of_kind(kind)]) & among & self._present).any())
+        return bool((column.matching([column._of_kind[kind]]) & among & self._present).any())
 
-    def _of_kind(self, kind: int) -> Span:
-        return bisect_left(self._values, (kind,)), bisect_left(self._values, (kind + 1,))
+    @lazy
+    def _of_kind(self) -> list[Span]:
+        return list(pairwise(bisect_left(self._values, (kind,)) for kind in range(len(KINDS) + 1)))
 
     def matching(self, spans: Sequence[Span]) -> Array:
         """A new mask of the items whose value, or any element of whose list, is in one of `spans`."""
@@ -98,8 +100,12 @@ class Column:
             return wanted.take(codes)
         mask = None
         for start, stop in spans:
-            # Codes are unsigned, so one that is below `start` wraps round to a large one.
-            own = codes == start if stop == start + 1 else codes - start < stop - start
+            if stop == len(self._values):
+                own = codes >= start
+            elif start == 0:
+                own = codes < stop
+            else:  # codes are unsigned, so one that is below `start` wraps round to a large one
+                own = codes == start if stop == start + 1 else codes - start < stop - start
             mask = own if mask is None else mask | own
         return np.zeros(len(codes), bool) if mask is None else mask
 

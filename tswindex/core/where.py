@@ -1,7 +1,6 @@
 """Filters on metadata, in the notation of MongoDB and Chroma."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -27,13 +26,17 @@ class Comparison(NamedTuple):
     negated: bool
 
     def mask(self, segment: Segment) -> Array:
-        masks = []
-        for kind in {kind for kind, _ in self.values} or [NULL]:
-            column = segment.column(self.field).seen_as(kind)
-            masks.append(
-                column.matching([column.span(self.operator, v) for v in self.values if v[0] == kind])
-            )
-        mask = reduce(np.logical_or, masks)
+        column = segment.column(self.field)
+        if len(self.values) == 1:  # the usual case, which needs no grouping
+            column = column.seen_as(self.values[0][0])
+            mask = column.matching([column.span(self.operator, self.values[0])])
+        else:
+            mask = np.zeros(segment.count, bool)
+            for kind in {kind for kind, _ in self.values}:
+                own = column.seen_as(kind)
+                mask |= own.matching(
+                    [own.span(self.operator, value) for value in self.values if value[0] == kind]
+                )
         return ~mask if self.negated else mask
 
     def comparisons(self) -> Iterator["Comparison"]:
