@@ -10,6 +10,8 @@ import pytest
 
 import tswindex as tw
 
+_BINS = 700
+
 
 def kernels():
     modules = [module for name, module in sys.modules.items() if name.startswith("tswindex.")]
@@ -39,7 +41,7 @@ def space_and_maker(name, rng):
         return tw.Measure(rng.normal(size=(size, int(name[6:]))) * rng.choice([1e-9, 1, 1]), masses(size))
 
     def histogram(size):
-        return np.bincount(rng.integers(400, size=size), masses(size), 400)
+        return np.bincount(rng.integers(_BINS, size=size), masses(size), _BINS)
 
     if name == "documents":
         words = [f"w{n}" for n in range(5000)]
@@ -49,10 +51,10 @@ def space_and_maker(name, rng):
         return tw.Documents(), lambda size: " ".join(f"{n:x}é" for n in rng.integers(9999, size=size))
     if name == "phylogeny":
         return tw.Phylogeny(
-            "(" * 399 + "t0:1" + "".join(f",t{n}:1):1" for n in range(1, 400)) + ";"
+            "(" * (_BINS - 1) + "t0:1" + "".join(f",t{n}:1):1" for n in range(1, _BINS)) + ";"
         ), histogram
     if name.startswith("histograms"):
-        return tw.Histograms(rng.normal(size=(400, int(name[10:])))), histogram
+        return tw.Histograms(rng.normal(size=(_BINS, int(name[10:])))), histogram
     return (tw.Diagrams(), diagram) if name == "diagrams" else (tw.PointClouds(), cloud)
 
 
@@ -63,7 +65,7 @@ def history(name, folder, **options):
     index = tw.Index(space, **options)
     index.warm_up()
     warm = kernels()
-    for count, size in (1, 3), (20, 40), (300, 2), (3, 400), (5000, 5), (1, 5):
+    for count, size in (1, 3), (20, 40), (300, 2), (2, 1200), (5000, 5), (1, 5):
         index.insert([make(size) for _ in range(count)], metadata=[{"n": n % 2} for n in range(count)])
         index.save(folder)
         for own in index, tw.Index.load(folder):

@@ -21,6 +21,7 @@ from ..errors import ItemError
 from ..spaces.diagrams.space import Diagrams
 from ..spaces.documents.space import Documents
 from ..storage import Bundle
+from ..transport.metrics.euclidean import LARGE_QUERY
 from . import answers, pairs, postings, queries, snapshot
 from .distances import Wasserstein
 from .ingestion import labelled_chunks
@@ -56,9 +57,13 @@ def _exercise(state: State, domain: Domain, rng: np.random.Generator) -> State:
     """Grow, change and search an empty `state`, with items that would suit `domain`."""
     space, writer = state.space, Writer(state, None)
     small, large = space.examples(_MANY, _SMALL, domain, rng), space.examples(4, _LARGE, domain, rng)
+    long_query = space.examples(1, LARGE_QUERY, domain, rng)
     for items in small[:4], small[4 : 2 * TAIL], small, large:  # so the first few come twice
         writer.insert(labelled_chunks(space, items, None, None), replacing=False, skip_empty=True)
         _search(writer.state, items[:4])
+    queries.query_many(writer.state, long_query, Request(Wasserstein(1.0), 1, skip_empty=True))
+    space.metric(writer.state.domain).warm_up(writer.state.layout.segments[0].measures.span(0, 1))
+    _prepare(writer.state)
     space.read(small[_MANY // 2 :], writer.state.domain, skip_empty=True)  # many texts are split together
     postings.pack(writer.state)
     _search(_as_if_large(snapshot.deserialise(*snapshot.pickled(writer.state))), small[:1])

@@ -101,7 +101,7 @@ class PointClouds(Space):
         )
 
     def possible_domains(self, domain: Domain) -> list[Domain]:
-        return [domain] if domain.traits else [Coordinates(2), Coordinates(64)]
+        return [domain] if domain.traits else [Coordinates(axes) for axes in (1, 2, 64)]
 
     def metric(self, domain: Domain) -> EuclideanMetric:
         return _METRIC

@@ -40,7 +40,7 @@ class WeightedSpace(Space):
         from scipy.sparse import csr_array
 
         shape = 1, cast(VocabularyDomain, domain).size
-        chosen = (np.unique(rng.integers(shape[1], size=size)) for _ in range(count))
+        chosen = (np.sort(rng.choice(shape[1], min(size, shape[1]), replace=False)) for _ in range(count))
         return [csr_array((rng.random(len(rows)), rows, [0, len(rows)]), shape) for rows in chosen]
 
     def default_trees(self, measures: Measures, domain: Domain) -> Family:

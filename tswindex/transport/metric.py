@@ -90,6 +90,9 @@ class Metric(ABC):
         """How long `distance` may stay in compiled code, in the unit of `interruptibly`."""
         return len(a.weights) * len(b.weights)
 
+    def warm_up(self, measure: Measures) -> None:  # noqa: B027
+        """Run the kernels that only very large or ill-scaled pairs need, for items like this batch of one."""
+
     def distance(self, a: Measures, b: Measures, order: float) -> float:
         """W_order between two batches of one item each."""
         return float(self.solve(Query(self, a, float(order)), b, ONLY_ITEM, np.inf)[0])

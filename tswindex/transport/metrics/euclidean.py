@@ -16,6 +16,7 @@ from ..costs import check_order
 from ..metric import Metric, PairBound, Plan, Query, Scan, SegmentView
 from ..solvers.euclidean import moving, solve_items
 from ..solvers.line import line_distances, line_plan
+from ..solvers.multiscale.solver import multiscale_transport
 from ..solvers.pair import euclidean_lengths, euclidean_transport, large_transport
 from ..vectors import NO_IDS, VectorMeasures
 
@@ -24,6 +25,9 @@ _FEW_AXES = 24
 
 LARGE_QUERY = 512
 """A query of so many points may meet items that are too large for a bound on a matrix of costs."""
+
+_TWO_SCALES = 160
+"""Clouds of so many points take the multiscale solver through all its steps."""
 
 
 class EuclideanMetric(Metric):
@@ -72,6 +76,14 @@ class EuclideanMetric(Metric):
         found = large_transport(a.points, a.weights, b.points, b.weights, float(order), np.inf)
         sources, targets, masses = (found or euclidean_transport(a, b, float(order), np.inf))[1]
         return Plan(sources, targets, masses, euclidean_lengths(a.points[sources], b.points[targets]))
+
+    def warm_up(self, measure: Measures) -> None:
+        moving(self.of_query(Query(self, measure, 1.0)), self.of_stored(measure), 0, 1.0)
+        x, y = np.random.default_rng(0).random((2, _TWO_SCALES, 2))
+        weights = np.full(_TWO_SCALES, 1 / _TWO_SCALES)
+        for transport in large_transport, multiscale_transport:
+            transport(x, weights, y, weights, 1.0, np.inf)
+        euclidean_transport(self.coordinates(measure), self.coordinates(measure), 1.0, np.inf)
 
     def work(self, a: Measures, b: Measures) -> int:
         return len(a.weights) + len(b.weights)  # a long solve is itself run `interruptibly`
