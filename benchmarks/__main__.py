@@ -1,46 +1,42 @@
-"""Regenerate every figure and plot: python -m benchmarks [name ...]
+"""Measure every figure of the manual again, or some: python -m benchmarks [name ...]
 
-Each benchmark runs in a process of its own, and its tables replace those in docs/. Run nothing else.
+Each benchmark runs in a process of its own. It prints all its tables, with our targets, and those that a page
+of docs/ shows are replaced there. Run nothing else meanwhile.
 """
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
+from . import manual
+
 ROOT = Path(__file__).parent.parent
-PLOTTERS = {"headline": [], "paper": ["--write"]}
-"""These write their own pages and plots."""
+OTHERS = {"headline": [], "paper": ["--write"], "features": []}
+"""With their arguments. The first two write their own pages and plots. The last is a scoreboard for us."""
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-def run(name, *arguments):
+def run(name):
     """Show and return what a benchmark prints."""
     print(f"\n## {name}", flush=True)
-    command = [sys.executable, "-m", f"benchmarks.{name}", *arguments]
+    command = [sys.executable, "-m", f"benchmarks.{name}", *OTHERS.get(name, [])]
     output = subprocess.check_output(command, cwd=ROOT, env=os.environ | ONE_THREAD, text=True)
     print(output, flush=True)
     return output
 
 
 def main():
-    pages = {
-        name: page
-        for page in sorted(ROOT.glob("docs/*.md"))
-        for name in re.findall(r"<!-- from (\w+) -->", page.read_text("utf-8"))
-    }
-    for name in sys.argv[1:] or [*pages, *PLOTTERS]:
-        if name in PLOTTERS:
-            run(name, *PLOTTERS[name])
-        elif name in pages:
-            output, marker = run(name).strip(), f"<!-- from {name} -->"
-            before, _, rest = pages[name].read_text("utf-8").partition(marker)
-            after = rest[rest.index("<!-- end -->") :]
-            pages[name].write_text(f"{before}{marker}\n\n{output}\n\n{after}", "utf-8")
-        else:
-            sys.exit(f"there is no benchmark {name!r}; choose among {', '.join([*pages, *PLOTTERS])}")
+    pages = sorted(ROOT.glob("docs/*.md"))
+    shown = [name for page in pages for name in manual.benchmarks_of(page.read_text("utf-8"))]
+    names = [*dict.fromkeys(shown), *OTHERS]
+    if unknown := [name for name in sys.argv[1:] if name not in names]:
+        sys.exit(f"there is no benchmark {unknown[0]!r}; choose among {', '.join(names)}")
+    for name in sys.argv[1:] or names:
+        output = run(name)
+        for page in pages:
+            page.write_text(manual.filled(page.read_text("utf-8"), name, output), "utf-8")
 
 
 main()
