@@ -17,7 +17,7 @@ from ..measures import Array
 from .formula import saturation
 from .postings import PEAK, SPACING, START, Postings, find
 
-_SEARCH_COST = 24
+_SEARCH_COST = 12
 """A binary search of a list takes as long as reading this many of its postings."""
 
 _BINS = 256
@@ -168,24 +168,34 @@ def _add_to_all(
 def _add_to_candidates(
     postings: Postings, span: _Span, weight: float, scale: float, candidates: _Candidates, size: int
 ) -> None:
-    scores, (first, stop) = candidates.scores, span
+    """Neither way has a branch that depends on a posting, which would often be mispredicted."""
+    scores, items, entries = candidates.scores, candidates.items, candidates.entries
+    (first, stop), met = span, 0
     if size * _SEARCH_COST >= stop - first:
-        met, entries = 0, candidates.entries
-        for entry in range(np.uint64(first), np.uint64(stop)):  # a branch here would often be mispredicted
+        for entry in range(np.uint64(first), np.uint64(stop)):
             entries[np.uint64(met)] = entry
             met += scores[postings.items[entry]] > 0
-        for entry in entries[:met]:
-            item = postings.items[entry]
-            scores[item] += weight * saturation(postings.counts[entry], postings.lengths[item] * scale)
-        return
-    for item in candidates.items[:size]:
-        place, left = first, stop - first
-        while left > 1:
-            half = left >> 1
-            place += half * (postings.items[np.uint64(place + half)] <= item)
-            left -= half
-        if postings.items[place] == item:
-            scores[item] += weight * saturation(postings.counts[place], postings.lengths[item] * scale)
+    else:
+        _search(postings.items, span, items[:size], entries)
+        for place in range(size):
+            entry = entries[np.uint64(met)] = entries[place]
+            met += postings.items[entry] == items[place]
+    for entry in entries[:met]:
+        item = postings.items[entry]
+        scores[item] += weight * saturation(postings.counts[entry], postings.lengths[item] * scale)
+
+
+@jit(inline=True, allocates=False)
+def _search(ascending: Array, span: _Span, wanted: Array, entries: Array) -> None:
+    """For each of `wanted`, the last entry that is no greater. All take each step together, so none waits."""
+    for place in range(len(wanted)):
+        entries[place] = span[0]
+    left = span[1] - span[0]
+    while left > 1:
+        half = np.uint32(left >> 1)
+        for place in range(len(wanted)):
+            entries[place] += half * (ascending[entries[place] + half] <= wanted[place])
+        left -= half
 
 
 @jit(allocates=False)
