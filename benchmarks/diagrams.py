@@ -1,4 +1,4 @@
-"""TSW on persistence diagrams: recall, the paper's Figure 4, and the time of a query beside FAISS.
+"""TSW on persistence diagrams: recall, the paper's Figure 4, and a query beside other estimators and FAISS.
 
 The true neighbours are at order 1 with the Euclidean norm. They come from the exact search, and a sample of
 their distances is checked against GUDHI's. An item that ties with a true neighbour counts as one.
@@ -15,9 +15,10 @@ import numpy as np
 import tswindex as tw
 
 from . import diagram_sets, harness, large_sets
+from .peers import DiagramEstimators
 from .transport_peers import diagram_peers
 
-K, CANDIDATES = 10, 100
+K, CANDIDATES, ESTIMATED = 10, 100, 30
 SETS = {  # the title, the queries of a split, the splits, the target recall
     "mpeg7": ("MPEG-7", 140, 5, 0.75),
     "mnist": ("MNIST", 500, 1, 0.75),
@@ -73,8 +74,33 @@ def scores(index, queries, ranks):
             yield true[:K].sum() / wanted, min(true.sum() / wanted, 1), row[hits.ids[0]]
 
 
+def estimators(index, stored, queries, ranks):
+    """Recall and time beside Chen and Wang's, on the first `ESTIMATED` queries."""
+    try:
+        peer = DiagramEstimators(stored, queries[:ESTIMATED])
+    except harness.Unavailable as missing:
+        print(f"Skipped: {missing}")
+        return {}
+    methods = {
+        "TSW": lambda query, k: index.query(queries[query], k).ids,
+        "exact search": lambda query, k: index.query(queries[query], k, distance="wasserstein").ids,
+        "their embedding": peer.embedding,
+        "their Flowtree": peer.flowtree,
+    }
+    recalls, times, numbers = {}, {}, range(len(queries[:ESTIMATED]))
+    for name, method in methods.items():
+        found = {}
+        times[name] = harness.mean_seconds(lambda q, f=found, m=method: f.update({q: m(q, K)}), numbers)
+        recalls[f"Recall: {name}"] = f"{np.mean([ranks[q, ids] <= K for q, ids in found.items()]):.3f}"
+    return recalls | {
+        f"Query: {name}": harness.duration(taken)
+        + f" ({harness.times(taken / times['TSW'])})" * (name != "TSW")
+        for name, taken in times.items()
+    }
+
+
 def quality(name):
-    """A column of the table, and for each kind of trees the true ranks of TSW's nearest neighbours."""
+    """A column of the table, one of `estimators`, and by kind of trees the true ranks of TSW's nearest."""
     _, count, splits, target = SETS[name]
     diagrams, found = diagram_sets.load(name)[0], defaultdict(list)
     for split in range(splits):
@@ -95,7 +121,11 @@ def quality(name):
     }
     for label, rows in found.items():
         cells[f"Recall, {label}"] = "{:.3f} / {:.3f}".format(*np.mean(rows, axis=0))
-    return cells, {label: np.array(rows)[:, 2] for label, rows in found.items()}
+    return (
+        cells,
+        estimators(index, stored, queries, ranks),
+        {label: np.array(rows)[:, 2] for label, rows in found.items()},
+    )
 
 
 def speed(stored, queries):
@@ -147,10 +177,10 @@ def plot(ranks):
 
 
 def main():
-    recalls, ranks, speeds = {}, {}, {}
+    recalls, estimates, ranks, speeds = {}, {}, {}, {}
     for name, (title, *_) in SETS.items():
         try:
-            recalls[title], by_trees = quality(name)
+            recalls[title], estimates[title], by_trees = quality(name)
         except harness.Unavailable as missing:
             print(f"Skipped {title}: {missing}")
             continue
@@ -163,6 +193,8 @@ def main():
             list(large_sets.diagrams(LARGE)), list(large_sets.diagrams(30, seed=1))
         )
     harness.print_table("TSW's recall of the true 10 nearest", recalls)
+    if estimates := {title: cells for title, cells in estimates.items() if cells}:
+        harness.print_table("Beside Chen and Wang's estimators", estimates)
     shares = {
         f"{SETS[name][0]}, top {FIGURE_4[name]}": {"Target": "95%"}
         | {label.capitalize(): f"{np.mean(found <= FIGURE_4[name]):.1%}" for label, found in by_trees.items()}

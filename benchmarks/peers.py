@@ -1,4 +1,9 @@
-"""Other ways to search the documents of a corpus."""
+"""Other ways to search the documents of a corpus, or a set of diagrams."""
+
+import ctypes
+import os
+import sys
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -37,6 +42,44 @@ class TreeEstimators:
         return ids
 
 
+class DiagramEstimators:
+    """The ℓ1 embedding and Flowtree for diagrams (Chen and Wang, 2021), from chens5/w1estimators.
+
+    Both take the number of a query, and give the first `k` stored items, from a call for each pair. Its tree
+    is not seeded, and is built on the queries too. It takes only finite points, and halves cells in float32
+    until they are apart, so they are first rounded to 2⁻²⁰ of their range.
+    """
+
+    def __init__(self, stored, queries):
+        try:
+            from pd_estimators import PDEstimators
+        except ImportError as error:
+            raise harness.Unavailable("Chen and Wang's estimators (build chens5/w1estimators)") from error
+        points = np.concatenate([*stored, *queries])
+        if not np.isfinite(points).all():
+            raise harness.Unavailable("Chen and Wang's estimators on infinite points")
+        step = 2.0 ** np.ceil(np.log2(np.ptp(points)) - 20)
+        points, rows = np.unique(
+            (np.round(points / step) * step).astype(np.float32), axis=0, return_inverse=True
+        )
+        ends = np.cumsum([len(diagram) for diagram in (*stored, *queries)])[:-1]
+        counted = (np.unique(own, return_counts=True) for own in np.split(rows.ravel(), ends))
+        self._diagrams = [list(zip(own.tolist(), counts.tolist(), strict=True)) for own, counts in counted]
+        self._points, self._stored = points, len(stored)  # the peer keeps only a pointer
+        self._solver = PDEstimators()
+        with _without_output():
+            self._solver.load_points(self._points)
+        self._solver.load_diagrams(self._diagrams)
+
+    def embedding(self, query, k):
+        distance = self._solver.embedding_distance
+        return np.argsort([distance(self._stored + query, item) for item in range(self._stored)])[:k]
+
+    def flowtree(self, query, k):
+        distance, own = self._solver.flowtree_distance, self._diagrams[self._stored + query]
+        return np.argsort([distance(own, item, 2) for item in self._diagrams[: self._stored]])[:k]
+
+
 class WordOverlap:
     """The ℓ1 distance between word frequencies, which knows nothing of vectors."""
 
@@ -66,3 +109,18 @@ def keyed_vectors(bags):
 def _pairs(measures):
     bags = (bag(measures, item) for item in range(len(measures)))
     return [list(zip(rows.tolist(), weights.tolist(), strict=True)) for rows, weights in bags]
+
+
+@contextmanager
+def _without_output():
+    """Keep what compiled code prints out of the tables."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
