@@ -20,8 +20,9 @@ from scipy.spatial.distance import cdist
 
 import tswindex as tw
 from tswindex.base.rounding import SLACK
-from tswindex.transport.bounds import rwmd, table_dual
+from tswindex.transport.bounds import coarse_dual, rwmd, table_dual
 from tswindex.transport.bounds.cloud_dual import CLOUD_DUAL
+from tswindex.transport.bounds.coarse_dual import COARSE_DUAL
 from tswindex.transport.bounds.diagram_dual import DIAGRAM_DUAL
 from tswindex.transport.bounds.hausdorff import HAUSDORFF
 from tswindex.transport.bounds.persistence import PERSISTENCE
@@ -139,7 +140,11 @@ def listed(*bounds, potential=False):
     def adapter(problem, order, threshold):
         query, segment = problem.asked(order), problem.segment if len(bounds) > 1 else view(problem.stored)
         worth = 0 if potential else np.inf
-        with patch.object(rwmd, "_WORTH_A_POTENTIAL", worth), patch.object(table_dual, "_WORTH_A_TABLE", 0):
+        with (
+            patch.object(rwmd, "_WORTH_A_POTENTIAL", worth),
+            patch.object(table_dual, "_WORTH_A_TABLE", 0),
+            patch.object(coarse_dual, "MAX_BOUNDED", 0),
+        ):
             return [bounds_of(bound, query, segment, threshold) for bound in bounds][-1]
 
     adapter.bound = bounds[-1]
@@ -186,6 +191,7 @@ class Bound(NamedTuple):
 BOUNDS = {
     "sliced": Bound(listed(SLICED), [*CLOUDS, WORDS[0]], 0.8),
     "cloud dual": Bound(listed(CLOUD_DUAL), CLOUDS, 0.95),
+    "coarse dual": Bound(listed(COARSE_DUAL), CLOUDS, 0.8),
     "cloud early stop": Bound(early_stop, CLOUDS, 0.2),
     "simplex dual": Bound(simplex_dual, CLOUDS, 0.35),
     "persistence": Bound(listed(PERSISTENCE), DIAGRAMS, 0.2, (*ORDERS, np.inf)),

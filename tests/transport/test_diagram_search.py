@@ -266,6 +266,18 @@ def test_bounds_spare_most_solves(rng):
     assert solves(counts) < 25
 
 
+def test_the_dual_bound_serves_large_diagrams(rng):
+    def noise():
+        births = rng.random(900) / 20
+        return diagram(np.column_stack([births, births + rng.gamma(0.4, 0.005, 900)]))
+
+    metric, query, batch = DiagramMetric(2), noise(), Measures.join([noise() for _ in range(4)])
+    distances = metric.solve(Query(metric, query, 1.0), batch, np.arange(4), INF)
+    bounds = every_bound(metric, query, batch, 1, np.median(distances))[-1]
+    assert (0.8 * distances < bounds).all()
+    assert (bounds <= distances).all()
+
+
 @pytest.mark.parametrize("order", [1, INF])
 def test_a_pair_too_large_is_refused(rng, order):
     metric, large = DiagramMetric(2), diagram(rng.random((20_001, 2)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.diagram_layout import BIRTH, DEATH, KINDS, LAYER, is_finite
+from ...base.diagram_layout import BIRTH, DEATH, KINDS, LAYER, finite_part, is_finite
 from ...base.jit import jit
 from ...base.rounding import FLOAT32_FORMULA
 from ...base.sorting import descending
@@ -20,14 +20,21 @@ from ..metric import PairBound, Query, SegmentView
 from ..point_costs import MAX_BOUNDED, CappedPoints, capped_points, fill_costs, point_bound
 from ..sinkhorn import DualProblem, dual_problem
 from ..solvers.diagrams.costs import CAP, Diagram, DiagramBatch, capped_cost, diagram_at, diagrams_of, slope
+from ..solvers.diagrams.dense import is_dense
 from ..vectors import longest
 from .persistence import BLOCKS, ENDS, PERSISTENCE, SIZES
 
-_EPSILON = 0.06
-"""Times the root of the number of points, and over their weight, the first ε."""
+_MOST_SPARSE = 1 << 21
+"""In place of `MAX_BOUNDED` where few pairs gain by being matched, since a solve then stops late."""
+
+_EPSILON, _MANY = 0.06, 256
+"""Times the root of the number of points, and over their weight, the first ε; less for more than `_MANY`."""
 
 _NEGLIGIBLE = 2.0**-6
 """Points nearest the diagonal are left out, up to this share of the threshold. The bound falls as much."""
+
+_SHARES = 6
+"""A point is left out only if it takes less than so many even shares of that."""
 
 _NO_SUMS = np.empty((0, BLOCKS), np.float32)
 
@@ -38,7 +45,19 @@ def _compute(query: Query, segment: SegmentView, items: Array, threshold: float)
         segment.summaries.get(PERSISTENCE.name),
     )
     own, stored = diagrams_of(query.measure), diagrams_of(segment.measures)
-    return threshold * _bounds(own, stored, _NO_SUMS if summary is None else summary.sums, items, scale)
+    sums = _NO_SUMS if summary is None else summary.sums
+    return threshold * _bounds(own, stored, sums, items, scale, _most_costs(query))
+
+
+def _most_costs(query: Query) -> int:
+    """The most in a pair that is bounded."""
+    if len(query.measure.weights) < _MANY:
+        return MAX_BOUNDED
+    if DIAGRAM_DUAL.name not in query.prepared:
+        points = finite_part(query.measure).points[:, :LAYER]
+        is_sparse = len(points) and not is_dense(points, points, query.metric.norm, 1)
+        query.prepared[DIAGRAM_DUAL.name] = _MOST_SPARSE if is_sparse else MAX_BOUNDED
+    return query.prepared[DIAGRAM_DUAL.name]
 
 
 DIAGRAM_DUAL = PairBound("Sinkhorn dual", _compute)
@@ -52,14 +71,16 @@ class _Written(NamedTuple):
 
 
 @jit
-def _bounds(query: DiagramBatch, stored: DiagramBatch, sums: Array, items: Array, scale: CostScale) -> Array:
+def _bounds(
+    query: DiagramBatch, stored: DiagramBatch, sums: Array, items: Array, scale: CostScale, most_costs: int
+) -> Array:
     """The persistence `sums` of the stored items, if there are any, give a first guess at the potentials."""
     own, most = _most_persistent_first(query), longest(stored.offsets, items) + 1
     size, bounds = len(own.weights), np.empty(len(items))
     origin = own.points[size // 4, BIRTH] if size else 0.0
     m = _write(own, origin, scale, capped_points(3, size + 1), np.empty(size + 1, np.float32)).size
     x, y, weights = capped_points(3, most), capped_points(3, m + 1), np.empty(most, np.float32)
-    problem = dual_problem(min(most, MAX_BOUNDED // (m + 1)), m + 1)
+    problem = dual_problem(min(most, most_costs // (m + 1)), m + 1)
     ours = _write(own, origin, scale, y, problem.b)
     for at in range(len(items)):
         theirs, bounds[at] = _write(diagram_at(stored, items[at]), origin, scale, x, weights), 0.0
@@ -70,7 +91,7 @@ def _bounds(query: DiagramBatch, stored: DiagramBatch, sums: Array, items: Array
             problem.a[n - 1], problem.b[m] = ours.weight, theirs.weight
             _guess_potentials(problem, y, m if len(sums) else 0, sums, items[at], scale)
             fill_costs(x, n, y, scale, problem.cost)
-            epsilon = _EPSILON * np.sqrt(n) / (ours.weight + theirs.weight)
+            epsilon = _EPSILON * np.sqrt(n) * min(1, _MANY / n) / (ours.weight + theirs.weight)
             bounds[at] = point_bound(problem, n, scale, 3, error, epsilon)
     return bounds
 
@@ -93,14 +114,14 @@ def _most_persistent_first(diagram: DiagramBatch) -> Diagram:
 @jit(allocates=False)
 def _write(diagram: Diagram, origin: float, scale: CostScale, out: CappedPoints, weights: Array) -> _Written:
     """Write the points that count and their `weights`, and then the diagonal."""
-    points, least = diagram.points, power(_NEGLIGIBLE, scale.order) / len(diagram.points)
+    points, negligible = diagram.points, power(_NEGLIGIBLE, scale.order)
     n, total, extent, dropped = 0, 0.0, 0.0, 0.0
     for row in range(len(points)):
         if not is_finite(points[row, LAYER]):
             continue
         weight = diagram.weights[row]
         to_diagonal = capped_cost(abs(points[row, DEATH] - points[row, BIRTH]) * slope(scale.norm), scale)
-        if weight * to_diagonal < least:
+        if weight * to_diagonal < min(negligible * _SHARES / len(points), negligible - dropped):
             dropped += weight * to_diagonal + 1e-300  # a cost that underflows still has a root
             continue
         birth = (points[row, BIRTH] - origin) * scale.inverse_unit

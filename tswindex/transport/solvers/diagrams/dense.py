@@ -36,7 +36,7 @@ def dense_moves(
     x, z = (side._replace(points=side.points[:, :2] / unit) for side in (x, z))
     if on_line:
         moves = interruptibly(n * m, line_moves, x, z, norm, order)
-    elif _is_dense(x.points, z.points, norm, order):
+    elif is_dense(x.points, z.points, norm, order):
         cost = _lengths(x.points, z.points, norm)
         cost **= order
         a, b = np.append(x.weights, z.weights.sum()), np.append(z.weights, x.weights.sum())
@@ -56,7 +56,8 @@ def _persistences(points: Array) -> Array:
     return abs(points[:, DEATH] - points[:, BIRTH])
 
 
-def _is_dense(x: Array, z: Array, norm: float, order: float) -> bool:
+def is_dense(x: Array, z: Array, norm: float, order: float) -> bool:
+    """Whether many pairs of these rows of (birth, death) gain by being matched."""
     cost = _lengths(x[:: len(x) // _SAMPLE + 1], z[:: len(z) // _SAMPLE + 1], norm) ** order
     return bool(np.mean(cost[:-1, :-1] < cost[:-1, -1:] + cost[-1, :-1]) >= _DENSE)
 
