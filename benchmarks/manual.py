@@ -1,6 +1,6 @@
 """Copy tables from a benchmark's output into the manual, without the targets.
 
-A page asks for the tables whose title starts with TITLE by `<!-- from BENCHMARK: TITLE -->`, then `<!-- end -->`.
+A page takes the tables whose title starts with TITLE between `<!-- from NAME: TITLE -->` and `<!-- end -->`.
 """
 
 import re
