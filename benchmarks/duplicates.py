@@ -13,6 +13,7 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 
 import numpy as np
 from xxhash import xxh32_intdigest
@@ -132,7 +133,7 @@ def pairs(size):
 
 
 def filters(size):
-    """Each query has a filter of its own, so nothing but the field is reused."""
+    """With a new filter for each query, and with one for all."""
     index = tw.Index.load(in_new_process(large_index, size))
     queries = list(enumerate(large_sets.documents("wordnet", QUERIES, seed=1)))
     wheres = {
@@ -143,14 +144,14 @@ def filters(size):
     }
     index.query(queries[0][1])
     first, columns = harness.seconds(index.query, queries[0][1], where={"bucket": 0}), {}
-    for method in index.query, index.search:
+    for method, is_new in product([index.query, index.search], [True, False]):
         times = dict.fromkeys(wheres, np.inf)
         for name, where in [*wheres.items()] * 3:
             start = time.perf_counter()
             for number, text in queries:
-                method(text, where=where(number))
+                method(text, where=where(number * is_new))
             times[name] = min(times[name], (time.perf_counter() - start) / QUERIES)
-        columns[f"`{method.__name__}`"] = {
+        columns[f"`{method.__name__}`, {'new filters' if is_new else 'one filter'}"] = {
             name: f"{harness.duration(own)} ({own / times['None']:.2f}x)" for name, own in times.items()
         }
     harness.print_table(f"Filter, on {size:,} short documents", columns)

@@ -21,7 +21,7 @@ from .records import Id
 from .request import Request
 from .segment import LiveSegment
 from .state import Layout, State
-from .where import check_where
+from .where import check_where, matching
 
 _HEAP_ENTRIES = 2**20
 """The heaps of the queries that a thread takes at a time have about this many entries at most."""
@@ -63,10 +63,12 @@ def scope(state: State, request: Request) -> tuple[list[Array], int]:
     if request.effort is not None and is_exact(state.backend):
         raise ValueError(f"effort applies only to an approximate back end, and {state.backend!r} is exact")
     allowed, count = state.layout.alive, state.layout.size
-    if request.only is not None or request.where is not None or request.without is not None:
-        if request.where is not None and not request.where_is_checked:
+    if request.where is not None:
+        if not request.where_is_checked:
             check_where(request.where, state)
-        allowed = [_allowed(live, request) for live in state.segments]
+        allowed, count = matching(request.where, state)
+    if request.only is not None or request.without is not None:
+        allowed = [_narrowed(live, mask, request) for live, mask in zip(state.segments, allowed, strict=True)]
         count = sum(int(np.count_nonzero(mask)) for mask in allowed)
     return allowed, min(request.k or request.distance.candidates or count, count)
 
@@ -77,11 +79,9 @@ def selected(state: State, request: Request) -> list[Id]:
     return [name for segment, mask in masks for name in compress(segment.ids, mask.tolist())]
 
 
-def _allowed(live: LiveSegment, request: Request) -> Array:
-    mask = live.alive if request.only is None else live.mask(request.only)
-    if request.where is not None:
-        matching = request.where.mask(live.segment)
-        mask = matching if mask is live.alive and live.size == len(mask) else matching & mask
+def _narrowed(live: LiveSegment, mask: Array, request: Request) -> Array:
+    if request.only is not None:
+        mask = mask & live.mask(request.only)
     if request.without is not None and len(own := live.find({request.without})):
         mask = mask.copy()
         mask[own] = False

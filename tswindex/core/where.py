@@ -14,7 +14,7 @@ from .segment import Segment
 from .state import State
 
 _OPERATORS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin")
-_FIELDS_NAMED = 20
+_FIELDS_NAMED, _FILTERS_KEPT = 20, 8
 
 
 class Comparison(NamedTuple):
@@ -117,6 +117,21 @@ def _value(field: str, operand: Any) -> Value:
             "or for several of them {'$in': [...]}"
         )
     return value
+
+
+def matching(where: Filter, state: State) -> tuple[list[Array], int]:
+    """The mask of each segment's live items that match, and their count. The state keeps the latest few."""
+    latest = state.derived.get("filters", [])
+    for earlier, found in latest:
+        if earlier == where:
+            return found
+    masks = [where.mask(live.segment) for live in state.segments]
+    for mask, live in zip(masks, state.segments, strict=True):
+        if live.size < len(mask):
+            mask &= live.alive
+    found = masks, sum(int(np.count_nonzero(mask)) for mask in masks)
+    state.derived["filters"] = [(where, found), *latest[: _FILTERS_KEPT - 1]]
+    return found
 
 
 def kinds_held(state: State, field: str) -> set[int]:
