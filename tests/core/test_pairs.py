@@ -123,6 +123,16 @@ def test_ten_thousand_copies_make_one_group_in_little_memory(rng):
         index.pairs(0.0)
 
 
+def test_near_copies_that_are_grouped_are_not_compared_again(rng, either_way, monkeypatch):
+    counts, connect = [], module.connect
+    monkeypatch.setattr(module, "connect", lambda links, a, b: (counts.append(len(a)), connect(links, a, b)))
+    monkeypatch.setattr(module, "_POINTS_A_BLOCK", 100)
+    index = tw.Index(made_up.space("documents"))
+    index.insert([{"w1": 1, "w2": 1, "w3": 1 + rng.random() / 100} for _ in range(2000)])
+    assert index.groups(0.1, threads=1) == [index.ids]
+    assert sum(counts) < 2000 * 100
+
+
 def test_pairs_of_few_items_and_bad_radii():
     index = tw.Index(tw.PointClouds())
     assert (list(index.pairs(1)), index.groups(1)) == ([], [])

@@ -49,6 +49,7 @@ _VERIFIED = 2**16
 """So many candidates are verified in one call, so that an abandoned search stops soon."""
 
 _FIRST_K, _GROWTH = 16, 16
+_SHARED_LABEL = 3
 
 
 class Edges(NamedTuple):
@@ -67,12 +68,12 @@ def pairs(state: State, request: Request) -> Pairs:
     allowed = scope(state, request)[0]
     copies = np.bincount(_copies(state, allowed).first)
     check_count(int((copies * (copies + 1) // 2).sum()))
-    blocks, count = [_NO_EDGES], 0
+    blocks, count = [], 0
     with closing(_edges(state, request, allowed, np.arange(sum(map(len, allowed))))) as found:
         for edges in found:
             blocks.append(edges)
             check_count(count := count + len(edges.first))
-    return Pairs.of(_ids(state), *map(np.concatenate, zip(*blocks, strict=True)))
+    return Pairs.of(_ids(state), *_joined(blocks))
 
 
 def groups(state: State, request: Request) -> list[list[Id]]:
@@ -123,6 +124,10 @@ def _searchable(state: State, request: Request) -> State:
     return replace(state, segments=tuple(segments), backend="auto")
 
 
+def _joined(blocks: list[Edges]) -> Edges:
+    return Edges(*map(np.concatenate, zip(_NO_EDGES, *blocks, strict=True)))
+
+
 def _ids(state: State) -> list[Id]:
     """The id at each position."""
     return [name for segment in state.layout.segments for name in segment.ids]
@@ -130,11 +135,11 @@ def _ids(state: State) -> list[Id]:
 
 def _copies(state: State, allowed: list[Array]) -> Edges:
     """From the first of each large set of identical items in a segment, to each of the others."""
-    blocks = [_NO_EDGES]
+    blocks = []
     for segment, start, mask in zip(state.layout.segments, state.layout.starts, allowed, strict=True):
         originals, copies = segment.duplicates.copies(mask)
         blocks.append(Edges(start + originals, start + copies, np.zeros(len(copies))))
-    return Edges(*map(np.concatenate, zip(*blocks, strict=True)))
+    return _joined(blocks)
 
 
 def _edges(
@@ -151,7 +156,7 @@ def _edges(
     if blocks is None:
         size = request.distance.queries_a_task
         own = (positions[start : start + size] for start in range(0, len(positions), size))
-        blocks = parallel_map(partial(_by_search, state, request, allowed), own)
+        blocks = parallel_map(partial(_by_search, state, request, allowed, labels), own)
     for _, edges in tracked(blocks, "Pairing", "items", len(positions), lambda block: block[0]):
         yield edges
 
@@ -169,13 +174,26 @@ def _measures_at(state: State, positions: Array) -> Measures:
     return Measures.join(parts)
 
 
-def _by_search(state: State, request: Request, allowed: list[Array], positions: Array) -> tuple[int, Edges]:
-    """Search for some items among the later ones. One whose hits fill its heap is searched for again."""
-    later = [mask.copy() for mask in allowed]
-    for mask, start in zip(later, state.layout.starts, strict=True):
-        mask[: max(0, positions[0] + 1 - start)] = False
-    count = sum(int(np.count_nonzero(mask)) for mask in later)
-    blocks, waiting, k = [_NO_EDGES], positions if count else positions[:0], min(_FIRST_K, count)
+def _by_search(
+    state: State, request: Request, allowed: list[Array], labels: Array, positions: Array
+) -> tuple[int, Edges]:
+    """Search for some items among the later ones. Several with one label pass over all that have it."""
+    later, own = np.concatenate(allowed), labels[positions]
+    later[: positions[0] + 1] = False
+    values, counts = np.unique(own, return_counts=True)
+    shared = values[counts >= _SHARED_LABEL]
+    blocks = [
+        _searched(state, request, later & (labels != label), positions[own == label]) for label in shared
+    ]
+    blocks.append(_searched(state, request, later, positions[~np.isin(own, shared)]))
+    return len(positions), _joined(blocks)
+
+
+def _searched(state: State, request: Request, among: Array, positions: Array) -> Edges:
+    """`among` has a bool for each position. An item whose hits fill its heap is searched for again."""
+    later = np.split(among, state.layout.starts[1:])
+    count = int(np.count_nonzero(among))
+    blocks, waiting, k = [], positions if count else positions[:0], min(_FIRST_K, count)
     while len(waiting):
         queries, full = Batch(_measures_at(state, waiting), state.domain), []
         found, _ = in_this_thread(
@@ -187,7 +205,7 @@ def _by_search(state: State, request: Request, allowed: list[Array], positions: 
             elif (after := others > position).any():
                 blocks.append(Edges(np.full(after.sum(), position), others[after], distances[after]))
         waiting, k = np.array(full, np.int64), min(k * _GROWTH, count)
-    return len(positions), Edges(*map(np.concatenate, zip(*blocks, strict=True)))
+    return _joined(blocks)
 
 
 def _by_prefixes(
