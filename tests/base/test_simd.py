@@ -14,8 +14,13 @@ from tswindex.base import simd
 def on_bytes(a, b, signed, small):
     x, y = simd.load(a, 1), simd.load(b, 0)
     dots = np.empty((3, 16), np.int32)
-    simd.store(dots, 0, simd.dot4(simd.splat(np.int32(7)), x, simd.load(signed, 0)))
-    simd.store(dots, 16, simd.dot4(simd.splat(np.int32(0)), x, simd.splat4(signed, 3)))
+    sums = simd.dot4(simd.splat(np.int32(0)), x, simd.load(signed, 0))
+    simd.store(dots, 0, simd.widened(sums))
+    for _ in range(3):  # 16 bits wrap on the way
+        sums = simd.dot4(sums, x, simd.splat4(signed, 12))
+    for _ in range(3):
+        sums = simd.dot4(sums, x, simd.splat(np.int8(0)) - simd.splat4(signed, 12))
+    simd.store(dots, 16, simd.widened(sums))
     simd.store(dots, 32, simd.small_dot4(simd.splat(np.int32(7)), x, simd.load(small, 0)))
     mask = simd.at_most(x, y)
     return dots, simd.total(simd.convert(simd.minimum(x, y), np.uint32)), mask, simd.trailing_zeros(mask)
@@ -35,15 +40,15 @@ def on_floats(a, places, out):
 def test_operations_match_numpy():
     rng = np.random.default_rng(0)
     a, b = rng.integers(0, 256, (2, 65), dtype=np.uint8)
-    signed = rng.integers(-128, 128, 64, dtype=np.int8)
-    a[9:17], signed[8:16] = 255, [-128] * 4 + [127] * 4  # sums that 16 bits would not hold
+    most = 64 if simd.has_short_sums() else 127
+    signed = rng.integers(-most, most + 1, 64, dtype=np.int8)
+    a[9:17], signed[8:16] = 255, [-most] * 4 + [most] * 4  # sums that 16 bits would not hold
     x, y = a[1:].astype(int), b[:64].astype(int)
     small = rng.integers(0, 65, 64, dtype=np.int8)
     small[8:16] = 64
     dots, least, mask, first = on_bytes(a, b, signed, small)
     assert dots[2].tolist() == (7 + (x * small).reshape(16, 4).sum(1)).tolist()
-    assert dots[0].tolist() == (7 + (x * signed).reshape(16, 4).sum(1)).tolist()
-    assert dots[1].tolist() == (x.reshape(16, 4) @ signed[3:7]).tolist()
+    assert dots[0].tolist() == dots[1].tolist() == (x * signed).reshape(16, 4).sum(1).tolist()
     assert (least, first) == (np.minimum(x, y).sum(), np.argmax(x <= y))
     assert mask == sum(1 << int(i) for i in np.flatnonzero(x <= y))
     places, roots = np.array([4, 0, 200, 1], np.uint8), np.empty(4)

@@ -15,7 +15,7 @@ from tswindex.transport.bounds import rwmd, table_dual
 from tswindex.transport.cascade import Cascade
 from tswindex.transport.metric import Query
 from tswindex.transport.metrics.vocabulary import VocabularyMetric
-from tswindex.transport.quantised import products, table
+from tswindex.transport.quantised import columns, products, table
 from tswindex.transport.quantised.codes import codes_for
 
 ORDERS = [1, 1.5, 2, 3, 12]
@@ -28,6 +28,7 @@ def every_stage(monkeypatch):
     monkeypatch.setattr(rwmd, "_WORTH_A_POTENTIAL", 0)
     monkeypatch.setattr(rwmd, "_SAMPLE", 32)
     monkeypatch.setattr(table_dual, "_WORTH_A_TABLE", 0)
+    monkeypatch.setattr(columns, "_USES", 0.1)
 
 
 def unit_vectors(rng, count=WORDS, dimension=50):
@@ -46,6 +47,7 @@ VOCABULARIES = {
     "far": lambda rng: rng.normal(size=(WORDS, 5)) + 1e9,
     "repeated": lambda rng: rng.integers(3, size=(WORDS, 2)).astype(float),
     "flat": lambda rng: rng.normal(size=(WORDS, 2)) @ rng.normal(size=(2, 20)) + 1e6,
+    "sparse": lambda rng: np.repeat(rng.choice([-1.0, 0, 0, 1], (WORDS, 3)), [32, 32, 5], axis=1),
     "equal": lambda rng: np.ones((WORDS, 17)),
 }
 
@@ -168,6 +170,41 @@ def test_search_with_a_table_that_overflows(monkeypatch, room):
     metric, stored, query = VocabularyMetric(unit_vectors(rng)), measures(rng, 200), uniform(*range(20))
     found = nearest(metric, query, [view(stored)], 1, candidates=range(9))[0]
     assert found == brute_force(metric, stored, query, 1)[:5]
+
+
+@pytest.mark.parametrize("spoil", [np.asarray, with_outliers])
+@pytest.mark.parametrize("kind", ["unit", "any length", "far"])
+def test_kept_columns_give_the_levels_that_products_do(kind, spoil, rng):
+    """Also for a query that has only kept words, and for words that came after the columns."""
+    vectors, shared = spoil(VOCABULARIES[kind](rng)), {}
+    metric, codes = VocabularyMetric(vectors, shared=shared), codes_for(vectors, shared)
+    kept = columns.KeptColumns(vectors, codes, rng.integers(20, 99, 120), 100)
+    kept.grow(vectors, codes, 3)
+    kept.suits, frequent = lambda unit: True, np.flatnonzero(kept.of(np.arange(WORDS)) >= 0)
+    assert len(frequent) == 48
+    for chosen in (frequent, np.arange(1, WORDS, 2), np.arange(WORDS)):
+        held = table.Table(Query(metric, uniform(*chosen), 1.0), vectors, shared, WORDS, kept)
+        for words in np.split(np.arange(WORDS, dtype=np.int32), [70, 120]):
+            list(held.add(words))
+        expected = np.empty((WORDS, held.width), np.uint8)
+        tiles, gain = products.arrange(vectors[chosen], codes), products.TOP * codes.radius / kept.unit
+        products.fill(tiles, codes, np.arange(WORDS, dtype=np.int32), gain, expected)
+        assert np.array_equal(held.levels.levels[:WORDS, : len(chosen)], expected[:, : len(chosen)])
+
+
+def test_kept_columns_grow_with_the_queries_up_to_a_limit_and_end_with_their_segment(rng, monkeypatch):
+    monkeypatch.setattr(columns, "KEPT_BYTES", 70 * WORDS)
+    vectors, stored = unit_vectors(rng), as_items(measures(rng, 200, longest=150))
+    index = tw.Index(tw.Documents({str(word): vector for word, vector in enumerate(vectors)}))
+    index.insert(stored)
+    found = index.query_many(stored[:30], 5, distance="wasserstein", threads=2)
+    for hits, item in zip(found[-4:], stored[26:30], strict=True):
+        assert hits.distances == pytest.approx(sorted(index.space.wasserstein(item, x) for x in stored)[:5])
+    kept = index._state.layout.segments[0].summary["columns"]
+    assert np.count_nonzero(kept.levels.any(axis=1)) == 64
+    index.delete([3])
+    index.compact()
+    assert not index._state.layout.segments[0].summary
 
 
 def test_threads_share_codes_while_the_vocabulary_grows():

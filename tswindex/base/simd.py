@@ -256,9 +256,6 @@ def _dot4(builder: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     pairs = [builder.bitcast(x, eight.type) for x in (unsigned, signed)]
     for x, y in (pairs, [builder.shl(pair, eight) for pair in pairs]):  # the odd bytes, then the even
         x, y = builder.lshr(x, eight), builder.ashr(y, eight)
-        if _has_feature("avx2"):
-            sums = builder.add(sums, _in_parts(builder, "llvm.x86.avx2.pmadd.wd", 32, x, y))
-            continue
         for lanes in (range(0, BYTES // 2, 2), range(1, BYTES // 2, 2)):
             sums = builder.add(sums, builder.sext(_pick(builder, builder.mul(x, y), lanes), sums.type))
     return sums
@@ -277,29 +274,65 @@ def _has_feature(name: str) -> bool:
         return False
 
 
+def register_bytes() -> int:
+    """The width of a register, as far as a kernel that keeps many sums in registers should assume."""
+    return BYTES if _has_feature("avx512f") else BYTES // 2
+
+
+def has_short_sums() -> bool:
+    """Whether the quickest products of bytes are summed in pairs, as int16: on AVX2 without VNNI."""
+    return _has_feature("avx2") and not _has_feature("avx512vnni") and not _has_feature("avxvnni")
+
+
+def _pair_sums(builder: Any, unsigned: Any, signed: Any) -> Any:
+    """The 32 int16 sums of two products each, which saturate."""
+    shorts = ir.VectorType(ir.IntType(16), BYTES // 4)
+    halves = [[_pick(builder, x, range(at, at + 32)) for x in (unsigned, signed)] for at in (0, 32)]
+    low, high = (_call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, *half) for half in halves)
+    return _pick(builder, low, range(BYTES // 2), high)
+
+
+def _widened(builder: Any, shorts: Any) -> Any:
+    ones = ir.Constant(shorts.type, [1] * (BYTES // 2))
+    return _in_parts(builder, "llvm.x86.avx2.pmadd.wd", 32, shorts, ones)
+
+
 @intrinsic
 def dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """Add to each of 16 int32 `sums` the dot product of its four uint8 and four int8."""
+    """Add to each of 16 `sums` the dot product of its four uint8 and four int8. `widened` reads them.
+
+    If `has_short_sums`, the int8 must be within ±64, and a sum is two int16: of the first two products of
+    every four, and of the last two. Those may wrap on the way, but must fit when they are read.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _dot4(builder, *args)
+        if not has_short_sums():
+            return _dot4(builder, *args)
+        pairs = _pair_sums(builder, *args[1:])
+        return builder.bitcast(builder.add(builder.bitcast(args[0], pairs.type), pairs), args[0].type)
 
     return Vector(types.int32)(sums, unsigned, signed), emit
 
 
 @intrinsic
-def small_dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """`dot4` for int8 from 0 to 64, in fewer AVX2 instructions. With larger ones, a result may be too low."""
+def widened(typing: Any, sums: Any) -> Any:
+    """The sums of `dot4` as int32."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not _has_feature("avx2") or _has_feature("avx512vnni") or _has_feature("avxvnni"):
+        shorts = ir.VectorType(ir.IntType(16), BYTES // 2)
+        return _widened(builder, builder.bitcast(args[0], shorts)) if has_short_sums() else args[0]
+
+    return sums(sums), emit
+
+
+@intrinsic
+def small_dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """`dot4` for int8 from 0 to 64, with plain int32 `sums`. With larger ones, a result may be too low."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not has_short_sums():
             return _dot4(builder, *args)
-        words = ir.VectorType(ir.IntType(16), BYTES // 4)
-        halves = [[_pick(builder, x, range(at, at + 32)) for x in args[1:]] for at in (0, 32)]
-        low, high = (_call(builder, "llvm.x86.avx2.pmadd.ub.sw", words, *half) for half in halves)
-        pairs = _pick(builder, low, range(BYTES // 2), high)
-        ones = ir.Constant(pairs.type, [1] * (BYTES // 2))
-        return builder.add(args[0], _in_parts(builder, "llvm.x86.avx2.pmadd.wd", 32, pairs, ones))
+        return builder.add(args[0], _widened(builder, _pair_sums(builder, *args[1:])))
 
     return Vector(types.int32)(sums, unsigned, signed), emit
 

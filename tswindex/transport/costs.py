@@ -6,14 +6,16 @@ import numpy as np
 
 from ..base.jit import jit
 from ..base.rounding import LEAST_COST, LEAST_DISTANCE
-from ..base.simd import fma, load, splat, store
+from ..base.simd import fma, load, register_bytes, splat, store
 from ..measures import Array
 
 MAX_ORDER = 32
 """Up to this order, float64 holds the cost of every distance above 2⁻⁶⁰ of the largest."""
 
-_PANEL = 16
-"""Columns computed together: two vectors."""
+_LANES = register_bytes() // 8
+
+_PANEL = 2 * _LANES
+"""Columns computed together: two registers."""
 
 _BAND = 64
 """Rows that stay in the cache while the panels pass."""
@@ -95,20 +97,20 @@ def _tile(x: Array, row: int, panels: Array, panel: int, squares: Array, m: int)
     """Four rows against one panel, summed in registers."""
     n, d = x.shape
     i0, i1, i2, i3 = row, min(row + 1, n - 1), min(row + 2, n - 1), min(row + 3, n - 1)
-    s0 = s1 = s2 = s3 = (splat(0.0), splat(0.0))
+    s0 = s1 = s2 = s3 = (splat(0.0, _LANES), splat(0.0, _LANES))
     for axis in range(d):
         at = (panel * d + axis) * _PANEL
-        left, right = load(panels, at), load(panels, at + 8)
+        left, right = load(panels, at, _LANES), load(panels, at + _LANES, _LANES)
         s0 = _add_squares(s0, left, right, x[np.uint64(i0), axis])
         s1 = _add_squares(s1, left, right, x[np.uint64(i1), axis])
         s2 = _add_squares(s2, left, right, x[np.uint64(i2), axis])
         s3 = _add_squares(s3, left, right, x[np.uint64(i3), axis])
     for i, sums in ((i0, s0), (i1, s1), (i2, s2), (i3, s3)):
         store(squares, i * m + panel * _PANEL, sums[0])
-        store(squares, i * m + panel * _PANEL + 8, sums[1])
+        store(squares, i * m + panel * _PANEL + _LANES, sums[1])
 
 
 @jit(inline=True)
 def _add_squares(sums: Any, left: Any, right: Any, coordinate: float) -> Any:
-    left, right = left - splat(coordinate), right - splat(coordinate)
+    left, right = left - splat(coordinate, _LANES), right - splat(coordinate, _LANES)
     return fma(left, left, sums[0]), fma(right, right, sums[1])

@@ -20,6 +20,8 @@ from ...base.jit import jit
 from ...base.rounding import FLOAT32_FORMULA, SURPLUS_ERROR
 from ...measures import Array, Measures, offsets_of
 from ..metric import Query, Scan, SegmentView
+from ..quantised.codes import Codes, codes_for
+from ..quantised.columns import KeptColumns
 from ..quantised.products import LANES, TOP
 from ..quantised.table import Levels, Table, costs_of
 
@@ -59,15 +61,35 @@ def _within(query: Query, segment: SegmentView, threshold: float) -> tuple[Array
     stored, shared = query.metric.numbered(segment)
     scanner = scanner_of(query, stored.vectors)
     if scanner is None:
-        scanner = query.prepared[RWMD.name] = Scanner(
-            query, Table(query, stored.vectors, shared, len(stored.vectors))
-        )
+        kept = _kept_columns(query, segment, threshold)
+        table = Table(query, stored.vectors, shared, len(stored.vectors), kept)
+        scanner = query.prepared[RWMD.name] = Scanner(query, table)
     shares = segment.summaries[RWMD.name]
     items = _Items(stored.ids, shares.weights, stored.offsets, segment.allowed)
     return scanner.scan(items, shares.common, threshold)
 
 
 RWMD = Scan("RWMD", _summarise, _within)
+
+
+def _is_loose(threshold: float, codes: Codes, allowed: Array) -> bool:
+    """Whether a scan will need most of the words."""
+    return bool(threshold > codes.radius / 2 and np.count_nonzero(allowed) > len(allowed) // 4)
+
+
+def _kept_columns(query: Query, segment: SegmentView, threshold: float) -> KeptColumns | None:
+    """The segment's, if they can spare the query a tile. A loose scan adds to them."""
+    (stored, shared), size = query.metric.numbered(segment), len(query.metric.of_query(query).ids)
+    if size <= LANES:
+        return None
+    codes, summaries = codes_for(stored.vectors, shared), segment.summaries
+    if _is_loose(threshold, codes, segment.allowed):
+        if "columns" not in summaries:
+            summaries["columns"] = KeptColumns(
+                stored.vectors, codes, np.bincount(stored.ids), len(segment.allowed)
+            )
+        summaries["columns"].grow(stored.vectors, codes, size // LANES)
+    return summaries.get("columns")
 
 
 def scanner_of(query: Query, vectors: Array) -> "Scanner | None":
@@ -120,7 +142,7 @@ class Scanner:
 
     def scan(self, stored: _Items, common: Array, threshold: float) -> tuple[Array, Array]:
         table, offsets, count = self.table, stored.offsets, len(stored.allowed)
-        loose = threshold > table.codes.radius / 2 and np.count_nonzero(stored.allowed) > count // 4
+        loose = _is_loose(threshold, table.codes, stored.allowed)
         if not table.filled:
             self._learn(self._shared)
             if loose and offsets[-1] * len(self._weights) > _WORTH_A_POTENTIAL:

@@ -11,8 +11,9 @@ from ...base.jit import jit
 from ...base.rounding import FLOAT32_LEAST
 from ...measures import Array
 from ..metric import Query
-from .codes import codes_for, encode
-from .products import BLOCK, LANES, TOP, arrange, fill
+from .codes import STORED, codes_for, encode
+from .columns import KeptColumns, merge
+from .products import LANES, TOP, arrange, fill, unit_of
 
 TABLE_BYTES = 1 << 27
 """The most that the rows take. The table is emptied when they fill it."""
@@ -47,21 +48,27 @@ def costs_of(table: Levels, row: int, column: int) -> Any:
 class Table:
     """Room for the rows of `size` of the `vectors`, or of as many as fit. `shared` keeps their codes."""
 
-    def __init__(self, query: Query, vectors: Array, shared: dict[str, Any], size: int) -> None:
-        self.vectors, self.codes = vectors, codes_for(vectors, shared)
+    def __init__(
+        self, query: Query, vectors: Array, shared: dict[str, Any], size: int, kept: KeptColumns | None = None
+    ) -> None:
+        self.vectors, self.codes, own = vectors, codes_for(vectors, shared), query.metric.of_query(query)
         if query.prepared.get("codes") is not self.codes:
-            own = query.metric.of_query(query)
-            query.prepared.update(codes=self.codes, tiles=arrange(own.vectors, own.weights, self.codes))
-        self._tiles = query.prepared["tiles"]
-        self.width, self.unit = len(self._tiles.terms) * LANES, TOP / self._tiles.gain * self.codes.radius
+            query.prepared.update(codes=self.codes, tiles=arrange(own.vectors, self.codes))
+        self._tiles, self._kept = query.prepared["tiles"], None
+        self.width, self.unit = len(self._tiles.terms) * LANES, unit_of(self._tiles, own.weights, self.codes)
+        if kept and kept.suits(self.unit):
+            columns = kept.of(own.ids)
+            if np.count_nonzero(columns < 0) <= self.width - LANES:
+                self._kept, self.unit = kept, kept.unit
+                self._columns, self._others = columns, arrange(own.vectors[columns < 0], self.codes)
         self.room = min(size + min(size, _LOOKED_UP), TABLE_BYTES // (self.width + 8))
-        levels = np.empty((self.room + 2 * BLOCK, self.width), np.uint8)
+        levels = np.empty((self.room, self.width), np.uint8)
         self.levels = Levels(
             levels, np.empty(len(levels), np.int32), _costs(query.order), self.unit, query.order
         )
         self.rows = np.empty(max(self.room, _LOOKED_UP), np.uint32)
         """The row of each point of the items that `cover` last gave, end to end."""
-        self.filled, self._sums = 0, np.empty(BLOCK * LANES, np.int32)
+        self.filled = 0
         self._slots = np.zeros(1 << size.bit_length(), np.uint32)
 
     def cover(self, ids: Array, offsets: Array, items: Array) -> Iterator[tuple[slice, slice]]:
@@ -74,8 +81,7 @@ class Table:
             before = self.filled
             count, after = _reserve(ids, offsets, items[first:], self._slots, words, before, self.rows)
             if after > before:
-                encode(self.vectors, words[before:after], self.codes)
-                fill(self._tiles, self.codes, words, before, after, self.levels.levels, self._sums)
+                self._fill(words[before:after], self.levels.levels[before:after])
             self.filled = after if count else 0
             if count:
                 yield slice(first, first + count), slice(before, after)
@@ -87,6 +93,15 @@ class Table:
         offsets = np.arange(0, len(words) + step, step)
         offsets[-1] = len(words)
         return (new for _, new in self.cover(words, offsets, np.arange(len(offsets) - 1)))
+
+    def _fill(self, words: Array, levels: Array) -> None:
+        encode(self.vectors, words, self.codes, STORED)
+        gain = TOP * self.codes.radius / self.unit
+        if self._kept and words.max() < self._kept.size:
+            fill(self._others, self.codes, words, gain, levels)
+            merge(self._kept.levels, self._columns, words, levels)
+        else:
+            fill(self._tiles, self.codes, words, gain, levels)
 
 
 @lru_cache(maxsize=16)
@@ -106,7 +121,7 @@ def _reserve(
     written = 0
     for count in range(len(items)):
         own = ids[offsets[items[count]] : offsets[items[count] + 1]]
-        if filled + len(own) > len(words) - 2 * BLOCK or written + len(own) > len(rows):
+        if filled + len(own) > len(words) or written + len(own) > len(rows):
             return count, filled
         for word in own:
             slot = np.uint64(word & (len(slots) - 1))
