@@ -12,8 +12,8 @@ from pathlib import Path
 from . import manual
 
 ROOT = Path(__file__).parent.parent
-OTHERS = {"headline": [], "paper": ["--write"], "features": []}
-"""With their arguments. The first two write their own pages and plots. The last is a scoreboard for us."""
+OTHERS = {"paper": ["--write"], "features": []}
+"""With their arguments. The first writes its own page. The second times every feature beside a floor."""
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 

@@ -21,7 +21,7 @@ from tswindex.backends.flat import library, serially
 from . import harness, large_sets
 
 K, QUERIES, RECALL = 10, 200, 0.95
-EFFORTS = 0.3, 0.4, 0.5, 0.6, 0.65, 0.7, 0.85, 1, 2, 4
+EFFORTS = 0.3, 0.5, 0.65, 1, 2
 APPROXIMATE = "faiss-ivf", "faiss-hnsw"
 BACKENDS = "dense", "inverted", "faiss-flat", *APPROXIMATE
 WHOLE_ROWS = "FAISS IndexFlat on whole rows"
@@ -84,7 +84,7 @@ def report(curves, builds, size):
                 columns.values(), (build, f"{recall:.3f}", harness.duration(seconds), *ratios), strict=True
             ):
                 cells[row] = cell
-    harness.print_table(f"{size:,} diagrams", columns)
+    harness.print_table(f"Back end, {size:,} diagrams", columns)
     best = {
         name: max(
             (exact / seconds for recall, seconds in curves[name].values() if recall >= RECALL), default=0
@@ -94,7 +94,7 @@ def report(curves, builds, size):
     }
     measured = {name: harness.times(ratio) for name, ratio in best.items()}
     harness.print_table(
-        f"{size:,} diagrams, at {RECALL} recall",
+        f"At {RECALL} recall, {size:,} diagrams",
         {"Against dense": measured, "Target": dict.fromkeys(best, "10x")},
     )
 

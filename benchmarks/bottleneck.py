@@ -14,12 +14,7 @@ import tswindex as tw
 from . import diagram_sets, harness
 
 K, QUERIES, SAMPLE = 10, 20, 40
-SEARCHED = {  # the title, and the target
-    "mpeg7": ("MPEG-7", "300x"),
-    "mnist": ("MNIST", "300x"),
-    "proteins": ("Proteins", "300x"),
-    "orbit": ("Orbit", "20x"),
-}
+TARGETS = {"mpeg7": "300x", "mnist": "300x", "proteins": "300x", "orbit": "20x"}
 PAIRS = {10: 200, 30: 50, 100: 20, 1000: 2, 5000: 1}
 """How many pairs of each size are timed."""
 
@@ -95,7 +90,7 @@ def search(name):
     pairs = [(queries[at % QUERIES], stored[rng.integers(len(stored))]) for at in range(count)]
     cells = against(harness.mean_seconds(nearest, queries, 3), pairs, calls=len(stored))
     size = f"{len(stored):,}, {np.mean([len(item) for item in stored]):.0f}"
-    return {"Items, mean points": size} | cells | {"Target": SEARCHED[name][1]}
+    return {"Items, mean points": size} | cells | {"Target": TARGETS[name]}
 
 
 def main():
@@ -106,7 +101,8 @@ def main():
         return
     warnings.simplefilter("ignore", tw.InfinitePointsWarning)  # of Proteins
     searches = {}
-    for name, (title, _) in SEARCHED.items():
+    for name in TARGETS:
+        title = diagram_sets.TITLES[name]
         try:
             searches[title] = search(name)
         except harness.Unavailable as missing:

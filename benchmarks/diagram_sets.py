@@ -4,6 +4,14 @@ import numpy as np
 
 from . import harness
 
+TITLES = {
+    "mpeg7": "MPEG-7",
+    "mnist": "MNIST",
+    "shrec14": "SHREC14",
+    "proteins": "Proteins",
+    "orbit": "Orbit",
+    "orbit100": "Orbit, 100 points",
+}
 ORBIT_RATES = (2.5, 3.5, 4.0, 4.1, 4.3)
 
 

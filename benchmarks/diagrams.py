@@ -2,11 +2,9 @@
 
 The true neighbours are at order 1 with the Euclidean norm. They come from the exact search, and a sample of
 their distances is checked against GUDHI's. An item that ties with a true neighbour counts as one.
-An exact query on Orbit takes seconds, so only 10 are made. `--full` makes 100, in about ten minutes, and
-draws the plot; later runs find those in the cache and do the same.
+An exact query on Orbit takes seconds, so it has few, and no estimators.
 """
 
-import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -15,22 +13,22 @@ import numpy as np
 import tswindex as tw
 
 from . import diagram_sets, harness, large_sets
+from .diagram_sets import TITLES
 from .peers import DiagramEstimators
 from .transport_peers import diagram_peers
 
 K, CANDIDATES, ESTIMATED = 10, 100, 30
-SETS = {  # the title, the queries of a split, the splits, the target recall
-    "mpeg7": ("MPEG-7", 140, 5, 0.75),
-    "mnist": ("MNIST", 500, 1, 0.75),
-    "shrec14": ("SHREC14", 30, 5, 0.75),
-    "proteins": ("Proteins", 111, 3, 0.75),
-    "orbit": ("Orbit", 100, 1, 0.65),
-    "orbit100": ("Orbit, 100 points", 100, 1, 0.65),
+SETS = {  # the queries of a split, the splits, the target recall
+    "mpeg7": (140, 5, 0.75),
+    "mnist": (500, 1, 0.75),
+    "shrec14": (30, 5, 0.75),
+    "proteins": (111, 3, 0.75),
+    "orbit": (30, 1, 0.65),
+    "orbit100": (100, 1, 0.65),
 }
 FIGURE_4 = {"mpeg7": 5, "orbit": 10}
 TREES = {"chains (the default)": None, "the paper's partition trees": tw.PartitionTrees(slices=12, depth=6)}
 LARGE = 100_000
-ORBIT_RANKS = harness.CACHE / "diagram-ranks-orbit-100-0.npy"
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "diagram-ranks.png"
 
 
@@ -101,13 +99,11 @@ def estimators(index, stored, queries, ranks):
 
 def quality(name):
     """A column of the table, one of `estimators`, and by kind of trees the true ranks of TSW's nearest."""
-    _, count, splits, target = SETS[name]
+    count, splits, target = SETS[name]
     diagrams, found = diagram_sets.load(name)[0], defaultdict(list)
     for split in range(splits):
         stored, queries = harness.held_out(diagrams, count, seed=100 + split)
-        if name == "orbit" and "--full" not in sys.argv and not ORBIT_RANKS.exists():
-            count = 10
-        index, queries = built(stored), queries[:count]
+        index = built(stored)
         ranks = harness.cached(
             f"diagram-ranks-{name}-{count}-{split}", lambda i=index, q=queries: true_ranks(i, q)
         )
@@ -123,7 +119,7 @@ def quality(name):
         cells[f"Recall, {label}"] = "{:.3f} / {:.3f}".format(*np.mean(rows, axis=0))
     return (
         cells,
-        estimators(index, stored, queries, ranks),
+        {} if name == "orbit" else estimators(index, stored, queries, ranks),
         {label: np.array(rows)[:, 2] for label, rows in found.items()},
     )
 
@@ -168,8 +164,7 @@ def plot(ranks):
     ):
         for label, found in by_trees.items():
             axes.plot(steps, (found[:, None] <= steps).mean(axis=0), ".-", label=label)
-        axes.plot(FIGURE_4[name], 0.95, "kx", label="target")
-        axes.set(title=SETS[name][0], xlabel="true rank of TSW's nearest neighbour", ylim=(0, 1.03))
+        axes.set(title=TITLES[name], xlabel="true rank of TSW's nearest neighbour", ylim=(0, 1.03))
         axes.set(xticks=steps, ylabel="share of queries within that rank")
     figure.axes[0].legend(loc="lower right", frameon=False)
     PLOT.parent.mkdir(exist_ok=True)
@@ -178,7 +173,7 @@ def plot(ranks):
 
 def main():
     recalls, estimates, ranks, speeds = {}, {}, {}, {}
-    for name, (title, *_) in SETS.items():
+    for name, title in TITLES.items():
         try:
             recalls[title], estimates[title], by_trees = quality(name)
         except harness.Unavailable as missing:
@@ -196,13 +191,13 @@ def main():
     if estimates := {title: cells for title, cells in estimates.items() if cells}:
         harness.print_table("Beside Chen and Wang's estimators", estimates)
     shares = {
-        f"{SETS[name][0]}, top {FIGURE_4[name]}": {"Target": "95%"}
+        f"{TITLES[name]}, top {FIGURE_4[name]}": {"Target": "95%"}
         | {label.capitalize(): f"{np.mean(found <= FIGURE_4[name]):.1%}" for label, found in by_trees.items()}
         for name, by_trees in ranks.items()
     }
     harness.print_table("TSW's nearest neighbour is among the true", shares)
     harness.print_table("A TSW query, one thread", speeds)
-    if len(ranks) == len(FIGURE_4) and ORBIT_RANKS.exists():
+    if len(ranks) == len(FIGURE_4):
         plot(ranks)
 
 

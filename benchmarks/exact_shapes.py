@@ -75,7 +75,7 @@ def measure(columns, name, space, items, count, peers, target):
         cells |= {label: harness.duration(loop) for label, loop in loops.items()}
         cells |= {"Speed-up": harness.times(min(loops.values()) / ours), "Target": target}
         cells["Solves"] = f"{np.mean([h.stages['stopped early'] + h.stages['solved'] for h in found]):,.0f}"
-        cells["Largest difference"] = f"{max(errors):.0e}"
+        cells[f"Largest difference from {next(iter(loops))}"] = f"{max(errors):.0e}"
         for column, cell in cells.items():
             columns.setdefault(column, {})[f"{name}, order {order}"] = cell
 
@@ -85,7 +85,8 @@ def main():
     diagrams, clouds = {}, {}
     for name, (count, target) in DIAGRAM_SETS.items():
         try:
-            measure(diagrams, name, tw.Diagrams(), diagram_sets.load(name)[0], count, diagram_peers, target)
+            title, items = diagram_sets.TITLES[name], diagram_sets.load(name)[0]
+            measure(diagrams, title, tw.Diagrams(), items, count, diagram_peers, target)
         except harness.Unavailable as missing:
             print(f"skipped {name}: {missing}")
     harness.print_table("Exact diagram search", diagrams)

@@ -61,7 +61,7 @@ def lines(rng):
 def clouds(rng):
     columns = {}
     tw.PointClouds().wasserstein(shape(rng, 1000), shape(rng, 1000))
-    for size in 2_000, 5_000, 10_000:
+    for size in 2_000, 10_000:
         for name, make in ("Mixtures in 2-d", mixture), ("Shapes in 3-d", shape):
             pair = make(rng, size), make(rng, size)
             for order in 1, 2:

@@ -9,9 +9,9 @@ import tswindex as tw
 from . import harness
 from .transport_peers import diagram_peers, pot
 
-CLOUD_SIZES = 10, 30, 100, 300, 1_000
-DIAGRAM_SIZES = 10, 30, 100, 300, 1_000, 5_000
-COMPONENT_SIZES = 30, 300, 1_000
+CLOUD_SIZES = 10, 100, 1_000
+DIAGRAM_SIZES = 10, 100, 1_000, 5_000
+COMPONENT_SIZES = 30, 1_000
 
 
 def random_cloud(rng, size, dimension):
@@ -38,10 +38,10 @@ def timed(function, pairs):
 
 
 def compare(columns, row, ours, peers, pairs, target):
-    """Add a row to a table."""
+    """Add a row to a table. The speed-up is over the quickest peer; the first one is exact."""
     time, distances = timed(ours, pairs)
     results = {name: timed(peer, pairs) for name, peer in peers.items()}
-    best, expected = min(results.values(), key=lambda result: result[0])
+    best, expected = min(time for time, _ in results.values()), next(iter(results.values()))[1]
     cells = {"tswindex": harness.duration(time)}
     cells |= {name: harness.duration(result[0]) for name, result in results.items()}
     cells |= {"Speed-up": harness.times(best / time), "Target": target}
@@ -78,7 +78,6 @@ def diagrams(rng):
             pairs = [[random_components(rng, size) for _ in "ab"] for _ in range(1_000 // size)]
             compare(columns, f"{size:,} points born at 0, order {order}", ours, peers, pairs, "5x")
     harness.print_table("One pair of diagrams", columns)
-    print("\nHera approximates, at its default relative error of 0.01.")
 
 
 def main():

@@ -50,7 +50,7 @@ ITEMS = {
 TITLES = {"short": "Short documents", "long": "Long documents", "diagrams": "Diagrams"}
 
 
-def dense_distance(function, *args):
+def in_new_process(function, *args):
     """Call `function` in a new process, whose peak memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
@@ -148,23 +148,22 @@ ROWS = {
 def measure(name, size):
     with tempfile.TemporaryDirectory(dir=harness.CACHE) as folder:
         path = Path(folder) / "index"
-        return dense_distance(build, name, size, path) | dense_distance(search, name, path)
+        return in_new_process(build, name, size, path) | in_new_process(search, name, path)
 
 
 def growth(name, largest):
     """Print the table of one set, and return the figures of its largest size."""
-    sizes = [size for size in (10_000, 100_000, 1_000_000) if size < largest] + [largest]
-    measure(name, sizes[0])  # compiles
+    sizes = largest // 10, largest
+    measure(name, 5_000)  # compiles
     runs = [measure(name, size) for size in sizes]
     columns = {
         f"{size:,}": {label: show(run[key]) for key, (label, show) in ROWS.items()}
         for size, run in zip(sizes, runs, strict=True)
     }
-    if len(sizes) > 1:
-        columns[f"Last step (target: at most {harness.times(largest / sizes[-2])})"] = {
-            label: harness.times(runs[-1][key] / runs[-2][key]) for key, (label, _) in ROWS.items()
-        }
-    harness.print_table(TITLES[name], columns)
+    columns["Growth (target: at most 10x)"] = {
+        label: harness.times(runs[1][key] / runs[0][key]) for key, (label, _) in ROWS.items()
+    }
+    harness.print_table(f"At scale: {TITLES[name].lower()}", columns)
     return runs[-1]
 
 
@@ -175,7 +174,7 @@ def targets(name, size):
         for key, target in {"build": "120 s", "memory": "2,000 MB", "open": "2 s"}.items():
             yield f"{title}: {ROWS[key][0].lower()}", ROWS[key][1](figures[key]), target
     label, peer, key, target = PEERS[name]
-    ours, theirs = figures[key], dense_distance(peer, size)
+    ours, theirs = figures[key], in_new_process(peer, size)
     both = f"{harness.duration(ours)} against {harness.duration(theirs)}"
     yield f"{title}: {label}", f"{harness.times(theirs / ours)} ({both})", target
 
