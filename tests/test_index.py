@@ -33,8 +33,10 @@ def assert_brute_force(index, queries, k=10):
     distances = cdist(index.embed(queries).toarray(), rows, "cityblock")
     for hits, row in zip(index.query_many(queries, k), distances, strict=True):
         nearest = np.argsort(row.round(10), kind="stable")[:k]
-        assert hits.ids == [ids[i] for i in nearest]
-        np.testing.assert_allclose(hits.distances, row[nearest], rtol=1e-11, atol=1e-15)
+        ranked = list(zip(hits.distances, map(ids.index, hits.ids), strict=True))
+        assert ranked == sorted(ranked)  # of tied items, a few round up in the last bit and come later
+        assert set(hits.ids) == {ids[i] for i in nearest}
+        np.testing.assert_allclose(hits.distances, [row[i] for _, i in ranked], rtol=1e-11, atol=1e-15)
 
 
 def transport(cost, a, b):

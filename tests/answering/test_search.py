@@ -59,6 +59,15 @@ def test_rarity_is_that_of_the_items_now_stored(rng, tmp_path, monkeypatch):
         assert_formula(index, documents, prose.questions(rng, 4))
 
 
+@pytest.mark.parametrize("allowed", [1, 6, 200])
+def test_few_allowed_documents_are_looked_up(allowed, rng, monkeypatch):
+    monkeypatch.setattr(postings, "BLOCK", 150)
+    monkeypatch.setattr(ranking, "_FEW", 1)
+    index, documents = filled(rng, 400)
+    only = set(rng.choice(400, allowed, replace=False).tolist())
+    assert_formula(index, documents, prose.questions(rng, 15), only=only)
+
+
 def test_a_segment_of_more_than_one_block():
     index = tw.Index(prose.space(), backend="faiss-flat")
     index.insert([["bamb"]] * postings.BLOCK + [["bamb", "kork"], ["kork"]])

@@ -18,7 +18,10 @@ from .trees import WordTrees
 _PAIRS, _HIT = 16, 8
 """For `interruptibly`: so many pairs of a word and a document are a unit of work, and a hit so many units."""
 
-_OWN = np.empty((0, 0, 2), np.int64)
+_FEW = 64
+"""If a filter allows fewer than one document in so many, looking those up beats reading the lists."""
+
+_OWN, _MANY = np.empty((0, 0, 2), np.int64), np.empty(0, np.int64)
 
 
 class _Scratch(threading.local):
@@ -71,8 +74,9 @@ def ranked(
         return np.empty(0, np.int64), np.empty(0)
     statistics = tuple(whole) if whole else (_OWN, collection.size, collection.mean_length)
     work = len(question.words) * collection.size // _PAIRS + k * _HIT
-    asked = question.keys, question.masses
-    return interruptibly(work, _with_scratch, collection.blocks, asked, statistics, allowed, k, smooth)
+    are_few = allowed is not collection.alive and np.count_nonzero(allowed) * _FEW < len(allowed)
+    asked, among = (question.keys, question.masses), (allowed, allowed.nonzero()[0] if are_few else _MANY)
+    return interruptibly(work, _with_scratch, collection.blocks, asked, statistics, among, k, smooth)
 
 
 def _with_scratch(*arguments: Any) -> tuple[Array, Array]:
@@ -85,19 +89,20 @@ def _ranked(
     blocks: Any,
     question: tuple[Array, Array],
     statistics: Any,
-    allowed: Array,
+    among: tuple[Array, Array],
     k: int,
     smooth: bool,
     scratch: Any,
 ) -> tuple[Array, Array]:
     """One call with plain tuples, since handing over `blocks` or a named tuple takes several microseconds."""
     keys, masses = question
+    allowed, few = among
     frequencies, documents, mean_length = statistics
     scores, items, slots = scratch
     if len(frequencies) == 0:
         frequencies = frequencies_in(blocks, keys)
     edges = WeightedEdges(keys, edge_weights(keys, masses, frequencies, documents), mean_length)
-    positions, distances = nearest(blocks, edges, allowed, max(k, HITS), scores, items)
+    positions, distances = nearest(blocks, edges, allowed, few, max(k, HITS), scores, items)
     if smooth:
         entries, offsets = signatures_at(blocks, positions[:HITS])
         smooth_hits(distances, positions, entries, offsets, slots)

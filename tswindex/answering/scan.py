@@ -28,6 +28,8 @@ _MARGIN = SLACK - 1
 _LEAST_WEIGHT = 1e-300
 """A score of 0 marks a document as not yet met, so what a posting adds must not underflow."""
 
+_UNMET = _LEAST_WEIGHT / 1000
+"""The score of a candidate that no list has added to."""
 
 _Span = tuple[np.int64, np.int64]
 """Where a list starts and stops."""
@@ -68,10 +70,11 @@ class _Candidates(NamedTuple):
 
 @jit
 def nearest(
-    blocks: Any, question: WeightedEdges, allowed: Array, k: int, scores: Array, items: Array
+    blocks: Any, question: WeightedEdges, allowed: Array, few: Array, k: int, scores: Array, items: Array
 ) -> tuple[Array, Array]:
     """The positions and distances of at most `k` >= 1 `allowed` documents that meet the question at all.
 
+    If those are `few`, that has their positions, and they are the candidates from the start; else it is empty.
     `scores` has a 0 for each document of a block, and is left so. `items` has room for one more.
     """
     keys, weights, mean_length = question
@@ -80,12 +83,20 @@ def nearest(
     numbers, order = np.empty(room, np.int64), np.empty(room, np.int64)
     terms = _Terms(numbers, np.empty(room), np.empty(room), np.empty(room), order, np.empty(room))
     histogram, entries = np.empty(_BINS + 1, np.int32), np.empty(len(items), np.uint32)
+    taken = 0
     for block in blocks:
+        size = 0
+        while taken < len(few) and few[taken] < block.start + len(block.alive):
+            item = items[size] = few[taken] - block.start
+            scores[item], size, taken = _UNMET, size + 1, taken + 1
+        if len(few) and not size:
+            continue
         candidates = _Candidates(
             scores, items, allowed[block.start : block.start + len(block.alive)], histogram, entries
         )
         count = _terms(block.postings, keys, weights, scale, terms)
-        size = _score(block.postings, terms, count, scale, candidates, 1 - distances[0, 0] - _MARGIN, k)
+        needed = max(1 - distances[0, 0] - _MARGIN, 2 * _UNMET)
+        size = _score(block.postings, terms, count, scale, candidates, size, needed, k)
         for item in items[:size]:
             topk.push(distances[0], positions[0], max(1 - scores[item], 0.0), block.start + item)
             scores[item] = 0
@@ -100,11 +111,15 @@ def _score(
     count: int,
     scale: float,
     candidates: _Candidates,
+    size: int,
     needed: float,
     k: int,
 ) -> int:
-    """Score, and count, the candidates that may reach `needed` and be among the block's first k."""
-    size, is_first = 0, needed <= 0
+    """Score, and count, the candidates that may reach `needed` and be among the block's first k.
+
+    If there are some already, `size` of them, no others are admitted.
+    """
+    admits, is_first = size == 0, needed < _LEAST_WEIGHT
     for place in range(count):
         term, rest = terms.order[place], terms.rest[place]
         number, reached = terms.numbers[term], terms.rest[0] - rest
@@ -114,7 +129,7 @@ def _score(
                 needed = _threshold(candidates, size, k, needed, reached)
             if rest < needed:
                 size = _prune(candidates, size, needed - rest)
-        if rest >= needed:
+        if admits and rest >= needed:
             size = _add_to_all(postings, span, terms.weights[term], scale, candidates, size)
         elif size:
             _add_to_candidates(postings, span, terms.weights[term], scale, candidates, size)
