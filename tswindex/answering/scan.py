@@ -74,7 +74,7 @@ def nearest(
 ) -> tuple[Array, Array]:
     """The positions and distances of at most `k` >= 1 `allowed` documents that meet the question at all.
 
-    If those are `few`, that has their positions, and they are the candidates from the start; else it is empty.
+    `few` has their positions if they are few, and is else empty. Those are the candidates from the start.
     `scores` has a 0 for each document of a block, and is left so. `items` has room for one more.
     """
     keys, weights, mean_length = question
