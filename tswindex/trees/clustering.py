@@ -7,7 +7,7 @@ import numpy as np
 from ..base.jit import jit
 from ..measures import Array
 from .geometry import squared_distance
-from .kmeans import BallSample, choose_seeds, nearest_centre, write_centroids
+from .kmeans import BallSample, choose_seeds, nearest_centre, relabel, write_centroids
 
 MAX_FITTED = 1 << 16
 """A tree is fitted to a weighted sample of at most this many points."""
@@ -117,8 +117,8 @@ def _split_nodes(
         if k < 2:
             continue
         for step in range(rule.steps):
-            for i in range(size if step else 0):  # the seeds have given the first labels
-                labels[i] = nearest_centre(scaled, i, keys, k)
+            if step and not relabel(sample, k, keys):  # the seeds have given the first labels
+                break
             write_centroids(sample, k, keys)
 
         # Label all the node's points. They follow the rounded keys, as they will when they are placed.

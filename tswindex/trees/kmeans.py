@@ -78,6 +78,17 @@ def write_centroids(sample: BallSample, k: int, centres: Array) -> None:
             centres[label, axis] += share * points[i, axis]
 
 
+@jit(inline=True)
+def relabel(sample: BallSample, k: int, centres: Array) -> bool:
+    """Label each point with the nearest of `k` `centres`, and say whether any label has changed."""
+    size, points, _, labels = sample
+    changed = False
+    for i in range(size):
+        label = nearest_centre(points, i, centres, k)
+        labels[i], changed = label, changed | (label != labels[i])
+    return changed
+
+
 @jit(reassociate=True)
 def nearest_centre(points: Array, i: int, centres: Array, k: int) -> int:
     """The first of `k` centres that is nearest to point i. Four sums at a time keep the processor busy."""

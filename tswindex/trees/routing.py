@@ -1,40 +1,22 @@
 """Forests of nested clusters, down which a point goes to the nearest child at each node."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
-from ..base.jit import jit
 from ..base.lazy import lazy
+from ..base.rows import Fields
 from ..base.threads import parallel_map
 from ..errors import StorageError
 from ..measures import Array
 from .clustering import ClusterNodes, SplitRule, WeightedPoints, grow_tree, write_means
+from .descent import Routes, descend, write_terms
 from .family import Forest, Placement
 from .geometry import check_axes
 from .tree import Tree
 
 _BLOCK = 4096
 """The points that one thread places at a time."""
-
-
-class _Routes(NamedTuple):
-    """The arrays that `ClusterForest` describes, checked, and what follows from them."""
-
-    origin: Array
-    lenient: bool
-    children: Array
-    """The roots, and then `children[starts[node]:starts[node + 1]]` for each node."""
-    starts: Array
-    codes: Array
-    keys: Array
-    scales: Array
-    key_scales: Array
-    reach: Array
-    height: Array
-    slack: Array
-    squared_key_norms: Array
 
 
 class ClusterForest(Forest):
@@ -57,13 +39,13 @@ class ClusterForest(Forest):
         return dict(self._arrays)
 
     @lazy
-    def _routes(self) -> _Routes:
-        """The arrays are only read when a point is to be placed."""
+    def _routes(self) -> Fields:
+        """`Routes`. The arrays are only read when a point is to be placed."""
         arrays, parent = self._arrays, self.tree.parent
         origin, codes, scales = arrays["origin"], arrays["codes"], arrays["scales"]
         keys, key_scales = arrays.get("keys", codes), arrays.get("key_scales", scales)
         reach = arrays["reach"]
-        numbers = [scales, key_scales, reach, arrays["height"], arrays["slack"]]
+        numbers = [reach, arrays["height"], arrays["slack"], scales, key_scales]
         if not (
             origin.ndim == 1
             and all(array.shape == (len(parent), len(origin)) for array in (codes, keys))
@@ -75,21 +57,24 @@ class ClusterForest(Forest):
             raise StorageError("the saved index is damaged: the arrays of its trees do not fit together")
         children = parent.argsort(kind="stable")
         starts = parent[children].searchsorted(np.arange(len(parent) + 1))
-        norms = np.einsum("ij,ij->i", keys, keys, dtype=np.int32) * key_scales**2
-        origin, floats = np.array(origin, np.float64), np.array([*numbers, norms], np.float64)
-        return _Routes(origin, "lenient" in arrays, children, starts, codes, keys, *floats)
+        lines = np.zeros((len(parent), len(numbers) + 2))
+        lines[:, : len(numbers)] = np.transpose(numbers)
+        write_terms(parent, codes, keys, lines)
+        origin, lenient = np.array(origin, np.float64), "lenient" in arrays
+        return tuple(Routes(origin, lenient, children, starts, codes, keys, "keys" not in arrays, lines))
 
     def place(self, points: Array) -> Placement:
         routes = self._routes
-        check_axes(points, len(routes.origin))
-        attachments, leaves = np.empty((len(points), self.count), np.int32), np.zeros(len(points))
+        check_axes(points, len(routes[0]))
+        attachments, leaves = np.empty((len(points), self.count), np.int32), np.empty(len(points))
 
         def place_block(block: slice) -> None:
-            relative = np.subtract(points[block], routes.origin, order="C")
-            _descend(relative, routes, attachments[block], leaves[block])
+            descend(
+                routes, np.ascontiguousarray(points[block], np.float64), attachments[block], leaves[block]
+            )
 
         if len(points) <= _BLOCK:  # as for the new words of a query
-            _descend(np.subtract(points, routes.origin, order="C"), routes, attachments, leaves)
+            descend(routes, np.ascontiguousarray(points, np.float64), attachments, leaves)
         else:
             list(parallel_map(place_block, (slice(at, at + _BLOCK) for at in range(0, len(points), _BLOCK))))
         return Placement(attachments, leaves)
@@ -98,7 +83,7 @@ class ClusterForest(Forest):
         self, nodes: Array, points: Array, weights: Array, placement: Placement
     ) -> tuple[Forest, Array]:
         """Each centre becomes the mean of the points below it, and serves as the node's key."""
-        check_axes(points, len(self._routes.origin))
+        check_axes(points, len(self._routes[0]))
         tree, numbers = self.tree.induced(nodes)
         arrays = {name: self._arrays[name][nodes] for name in ("reach", "height", "slack")}
         data = _weighted(points, weights)
@@ -146,61 +131,3 @@ def _weighted(points: Array, weights: Array) -> WeightedPoints:
     points = np.require(points, np.float32 if points.dtype == np.float32 else np.float64, "C")
     weights = np.maximum(weights / (weights.max() or 1), 1e-6, dtype=np.float64)
     return WeightedPoints(points, weights, np.einsum("i,ij->j", weights / weights.sum(), points))
-
-
-@jit(reassociate=True)
-def _product(vector: Array, codes: Array, node: np.uint64) -> np.float32:
-    total = np.float32(0)
-    for axis in range(len(vector)):
-        total += vector[axis] * np.float32(codes[node, axis])
-    return total
-
-
-@jit(reassociate=True)
-def _subtract(residual: Array, scale: float, codes: Array, node: int) -> float:
-    """Take `scale` · `codes[node]` from `residual`, and give its squared length."""
-    total = 0.0
-    for axis in range(len(residual)):
-        residual[axis] -= scale * codes[np.uint64(node), axis]
-        total += residual[axis] ** 2
-    return total
-
-
-@jit
-def _descend(points: Array, routes: _Routes, attachments: Array, leaves: Array) -> None:
-    """Place `points`, which are relative to the origin.
-
-    The `residual` r is a point less the centre of the node at hand. The nearest key has the least
-    ‖key‖² − 2 r · key, and the product is taken with r / ‖r‖, which float32 holds at any scale.
-    """
-    axes, count = points.shape[1], attachments.shape[1]
-    children, starts, codes, keys = routes.children, routes.starts, routes.codes, routes.keys
-    key_scales, squared_key_norms = routes.key_scales, routes.squared_key_norms
-    residual, direction = np.empty(axes), np.empty(axes, np.float32)
-    for tree in range(count):
-        for point in range(len(points)):
-            for axis in range(axes):
-                residual[axis] = points[point, axis]
-            attachment = node = children[tree]
-            to_attachment = squared = _subtract(residual, 0.0, codes, node)
-            while starts[node] < starts[node + 1]:
-                norm = np.sqrt(squared) + 1e-300
-                for axis in range(axes):
-                    direction[axis] = residual[axis] * (1 / norm)
-                best, nearest = np.inf, children[starts[node]]
-                for entry in range(starts[node], starts[node + 1]):
-                    child = np.uint64(children[entry])
-                    product = norm * key_scales[child] * _product(direction, keys, child)
-                    score = squared_key_norms[child] - 2 * product
-                    if score < best:
-                        best, nearest = score, children[entry]
-                squared = _subtract(residual, routes.scales[nearest], codes, nearest)
-                reach = routes.reach[nearest]  # infinite for an edge of no length
-                if squared <= reach and (attachment == node or reach < np.inf):
-                    attachment, to_attachment = nearest, squared
-                elif not routes.lenient:
-                    break
-                node = nearest
-            attachments[point, tree] = attachment
-            distance = np.sqrt(to_attachment)
-            leaves[point] += max(routes.height[attachment], distance - routes.slack[attachment]) / count
