@@ -35,8 +35,23 @@ def test_queries_equal_a_scan_of_the_rows_and_survive_a_save(rng, tmp_path, spac
         assert (hits.ids, hits.distances.tolist()) == ([id], [0])
 
 
-def test_kept_rows_give_the_same_answers_and_go_with_their_items(rng):
+def test_stored_rows_give_the_same_answers_without_the_points(rng, tmp_path):
     items = rng.normal(size=(60, 5, 40))
+    index = tw.Index(tw.PointClouds())
+    index.insert(items)
+    index.delete([3])
+    index.save(tmp_path / "index")
+    loaded, live = tw.Index.load(tmp_path / "index"), np.delete(items, 3, axis=0)
+    rows = index.embed(items).toarray()
+    true = np.abs(rows[:, None] - np.delete(rows, 3, axis=0)).sum(axis=2)
+    found = [hits.distances for hits in loaded.query_many(items, 5)]
+    np.testing.assert_allclose(found, np.sort(true)[:, :5], rtol=1e-12)
+    assert "measures" not in vars(loaded._state.segments[0].segment)
+    np.testing.assert_allclose(loaded.pairwise(), index.pairwise(live), rtol=1e-12)
+
+
+def test_cached_rows_give_the_same_answers_and_go_with_their_items(rng):
+    items = rng.normal(size=(12, 5, 40))
     index = tw.Index(tw.PointClouds()).fit(items)
     index.insert(items)
     for _ in range(2):

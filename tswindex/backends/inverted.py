@@ -96,13 +96,13 @@ class InvertedSearcher(Searcher):
             margin=margin,
             norms=norms * np.float32(1 - margin),
         )
-        self._index: Fields = tuple(index)
+        self.fields: Fields = tuple(index)
 
     def candidates(
         self, queries: Rows, allowed: Array, k: int, thresholds: Array, effort: float
     ) -> Iterator[Candidates]:
         own = queries.sparse()
-        yield Candidates(*scan(self._index, own.offsets, own.columns, own.values, allowed, k, thresholds))
+        yield Candidates(*scan(self.fields, own.offsets, own.columns, own.values, allowed, k, thresholds))
 
 
 def _padded(count: int) -> int:

@@ -1,7 +1,8 @@
 """The query loop of the inverted index, whose bound `inverted.py` states. Distances here count steps.
 
 Postings are added to an accumulator for every row, a term at a time. Dense lists are then read only for the
-blocks of rows that they could still bring among the nearest, as in MaxScore (Turtle and Flood, 1995).
+blocks of rows that they could still bring among the nearest, as in MaxScore (Turtle and Flood, 1995): first
+those of the query's large values, and then its many small ones for the few blocks that remain.
 """
 
 from typing import NamedTuple
@@ -24,8 +25,11 @@ MAX_BYTE, MAX_STEPS = 2**8 - 1, 2**16 - 1
 HUGE = 1e30
 """Norms are cut off here, so that float32 sums stay finite."""
 
-_SUMMED, _SIDE_BY_SIDE = 256, 8
-"""How many bytes 16 bits hold the sum of, and how many dense lists are read at a time."""
+_SIDE_BY_SIDE = 8
+"""The most dense lists that are read at a time."""
+
+_SMALL = 1 / 20
+"""A query's small values are its least, as many as can take this share of the threshold from a bound."""
 
 _BARRED = -(2**31)
 """Where the accumulator of a row that is not allowed starts. It gains at most 2³⁰, so it stays negative."""
@@ -61,19 +65,20 @@ class _Terms(NamedTuple):
     stops: Array
     steps: Array
     """Its value for the postings from each of `starts` to `stops`."""
-    dense: Array
-    """Its byte for each dense list."""
-    dense_most: float
-    """The most that those lists can take from a bound."""
+    lists: Array
+    """The dense lists that it has a value in, ascending."""
+    values: Array
+    """Its byte for each, times the list's scale."""
 
 
 def float32_margin(scales: Array) -> float:
     """The share of ‖q‖ + ‖x‖ by which float32 may change a bound, with dense lists of these `scales`.
 
     `_lower_bounds` rounds eight times at most, on terms that add up to less than four times that. Each pass
-    of `_subtract_dense` rounds once more.
+    of `_subtract_dense` rounds once more. In each of its two calls, a pass but the last sums to over
+    `MAX_STEPS` with the value that ends it.
     """
-    passes = 1 + int(np.count_nonzero(np.diff(scales))) + len(scales) // _SUMMED
+    passes = 2 + 3 * MAX_BYTE * int(scales.sum(dtype=np.int64)) // MAX_STEPS
     return 4 * FLOAT32_FORMULA + float32_error(passes)
 
 
@@ -110,7 +115,7 @@ def scan(
 def _quantised(index: InvertedIndex, columns: Array, values: Array) -> _Terms:
     starts, stops = np.empty(len(columns), np.int64), np.empty(len(columns), np.int64)
     rests, dense = np.empty(len(columns), np.int64), np.zeros(len(index.scales), np.uint8)
-    norm, cut_off, rounded_up, dense_most, total, count = 0.0, 0.0, 0, 0.0, 0, 0
+    norm, cut_off, rounded_up, total, count = 0.0, 0.0, 0, 0, 0
     numbers, maxima, scales, lists = index.numbers, index.maxima, index.scales, index.starts
     for entry in range(len(columns)):
         value, key = abs(values[entry]) * (1 / index.step), columns[entry] + index.width * (values[entry] < 0)
@@ -125,7 +130,6 @@ def _quantised(index: InvertedIndex, columns: Array, values: Array) -> _Terms:
         if own < len(dense):
             scale = int(np.int64(scales[own]))
             dense[own] = min(np.ceil(steps / scale), MAX_BYTE)
-            dense_most += 2.0 * dense[own] * scale
             rounded_up, steps = rounded_up + scale - 1, steps - MAX_BYTE * scale
         starts[count], stops[count], rests[count] = lists[own], lists[own + 1], steps
         count += steps > 0
@@ -133,7 +137,11 @@ def _quantised(index: InvertedIndex, columns: Array, values: Array) -> _Terms:
     lowered, error = norm - margin - 2 * cut_off, 4 * margin + 2 * (cut_off + rounded_up)
     if norm > HUGE:  # too far for float32: every row is a candidate
         lowered, error = -10 * HUGE, np.inf
-    return _Terms(lowered, error, starts[:count], stops[:count], rests[:count], dense, dense_most)
+    held, scaled, size = np.empty(len(dense), np.int64), np.empty(len(dense), np.int32), 0
+    for number, byte in enumerate(dense):
+        held[size], scaled[size] = number, byte * scales[number]
+        size += byte > 0
+    return _Terms(lowered, error, starts[:count], stops[:count], rests[:count], held[:size], scaled[:size])
 
 
 @jit(allocates=False)
@@ -171,13 +179,13 @@ def _select(
             topk.push(likeliest, blocks, least, block)
 
     # `lower` still lacks the dense lists. Finish the k likeliest blocks, then all that may still matter.
-    found = 0
+    found, dense_most = 0, _most_taken(terms.values, MAX_STEPS)
     for cut in (likeliest[0], _BEYOND):
-        within, chosen = min(cut, (upper[0] + terms.dense_most) * (1 + FLOAT32_FORMULA)), 0
+        within, chosen = min(cut, (upper[0] + dense_most) * (1 + FLOAT32_FORMULA)), 0
         for block in range(len(minima)):
             if minima[block] <= within:
                 firsts[chosen], minima[block], chosen = block * BLOCK, np.inf, chosen + 1
-        _subtract_dense(index, terms.dense, firsts[:chosen], lower)
+        chosen = _finish_blocks(index, terms, upper[0], firsts[:chosen], lower)
         found += _collect(index, terms.error, lower, firsts[:chosen], upper, rows, items[found:])
     kept = 0
     for row in items[:found]:
@@ -221,27 +229,67 @@ def _lower_bounds(norms: Array, norm: float, accumulators: Array, lower: Array, 
         minima[block] = simd.least(least)
 
 
+@jit(allocates=False)
+def _most_taken(values: Array, largest: int) -> float:
+    """The most that the dense lists with `values` up to the `largest` can take from a bound."""
+    total = 0
+    for entry in range(len(values)):
+        total += values[entry] if values[entry] <= largest else 0
+    return 2.0 * total
+
+
 @jit
-def _subtract_dense(index: InvertedIndex, query: Array, firsts: Array, lower: Array) -> None:
-    """Take 2 Σ min(q, x) over the dense lists from the bounds of the blocks that start at `firsts`."""
-    lists, own_bytes, count = np.empty(len(query), np.int64), np.empty(len(query), np.uint8), 0
-    for number, byte in enumerate(query):
-        lists[count], own_bytes[count], count = number, byte, count + (byte > 0)
-    dense, sums, start = index.dense, np.empty(len(firsts) * BLOCK, np.uint16), 0
-    while start < count:
-        scale, stop = index.scales[lists[start]], start
-        while stop < min(count, start + _SUMMED) and index.scales[lists[stop]] == scale:
-            stop += 1
+def _finish_blocks(index: InvertedIndex, terms: _Terms, threshold: float, firsts: Array, lower: Array) -> int:
+    """Complete the bounds of those blocks that stay within `threshold`, move them to the front, and count."""
+    small, large = 0, MAX_STEPS + 1
+    while large - small > 1 + small // 8:
+        middle = (small + large) // 2
+        fits = _most_taken(terms.values, middle) <= threshold * _SMALL
+        small, large = (middle, large) if fits else (small, middle)
+    _subtract_dense(index, terms, (small, MAX_STEPS), firsts, lower)
+    within, kept = (threshold + _most_taken(terms.values, small)) * (1 + FLOAT32_FORMULA), 0
+    for first in firsts:
+        firsts[kept] = first
+        kept += simd.least(simd.load(lower, first, BLOCK)) <= within
+    _subtract_dense(index, terms, (0, small), firsts[:kept], lower)
+    return kept
+
+
+@jit
+def _subtract_dense(
+    index: InvertedIndex, terms: _Terms, span: tuple[int, int], firsts: Array, lower: Array
+) -> None:
+    """Take 2 Σ min(q, x) from the bounds of the blocks that start at `firsts`, for span[0] < q <= span[1].
+
+    Sums are narrow: a byte for a group of lists with one scale, and 16 bits for a pass over some groups.
+    """
+    dense, scales, lists, values = index.dense, index.scales, terms.lists, terms.values
+    starts, fours = np.empty(_SIDE_BY_SIDE, np.int64), np.empty(_SIDE_BY_SIDE, np.uint32)
+    sums, own_bytes, entry = np.empty(len(firsts) * BLOCK, np.uint16), fours.view(np.uint8), 0
+    while entry < len(lists):
         for at in range(len(sums)):
             sums[at] = 0
-        for group in range(start, stop, _SIDE_BY_SIDE):
-            for block, first in enumerate(firsts):
-                total = simd.load(sums, block * BLOCK, BLOCK)
-                for entry in range(np.uint64(group), np.uint64(min(group + _SIDE_BY_SIDE, stop))):
-                    theirs = simd.load(dense, lists[entry] * dense.shape[1] + first)
-                    total += simd.convert(simd.minimum(theirs, simd.splat(own_bytes[entry])), np.uint16)
-                simd.store(sums, block * BLOCK, total)
-        twice, start = simd.splat(np.float32(2.0 * scale), BLOCK), stop
-        for block, first in enumerate(firsts):
-            shared = simd.convert(simd.load(sums, block * BLOCK, BLOCK), np.float32)
-            simd.store(lower, first, simd.load(lower, first, BLOCK) - twice * shared)
+        room = MAX_STEPS
+        while entry < len(lists) and values[entry] <= room:
+            scale, size = np.int64(scales[lists[entry]]), 0
+            group_room = min(room, MAX_BYTE * scale)
+            while entry < len(lists) and size < _SIDE_BY_SIDE and scales[lists[entry]] == scale:
+                if span[0] < values[entry] <= span[1]:
+                    if values[entry] > group_room:
+                        break
+                    starts[size] = lists[entry] * dense.shape[1]
+                    fours[size] = np.uint32(values[entry]) // np.uint32(scale) * 0x01010101
+                    size, room, group_room = size + 1, room - values[entry], group_room - values[entry]
+                entry += 1
+            factor = simd.splat(np.uint16(scale), BLOCK)
+            for block in range(len(firsts) if size else 0):
+                first, total = firsts[block], simd.splat(np.uint8(0))
+                for own in range(size):
+                    total += simd.minimum(
+                        simd.load(dense, starts[own] + first), simd.splat4(own_bytes, 4 * own)
+                    )
+                shared = simd.convert(total, np.uint16) * factor
+                simd.store(sums, block * BLOCK, simd.load(sums, block * BLOCK, BLOCK) + shared)
+        for block in range(len(firsts) if room < MAX_STEPS else 0):
+            summed = simd.convert(simd.load(sums, block * BLOCK, BLOCK), np.float32)
+            simd.store(lower, firsts[block], simd.load(lower, firsts[block], BLOCK) - (summed + summed))

@@ -36,7 +36,7 @@ class Searcher(ABC):
     @staticmethod
     def capacity(values: float) -> int:
         """The most rows for one structure, when a row has about this many non-zero `values`."""
-        return int(min(2**16, max(64, 2**23 // max(values, 1))))
+        return int(min(2**16, max(64, 2**24 // max(values, 1))))
 
     @staticmethod
     @abstractmethod

@@ -76,18 +76,12 @@ def _entry(row: Array, at: int) -> float:
 
 
 @jit(allocates=False)
-def scattered_distance(columns: Array, values: Array, row: Array, filled: Array, careful: bool) -> float:
-    """The distance from a sparse row to a dense `row` that is 0 outside `filled`, and all 0 afterwards.
-
-    Unless `careful`, every gap counts.
-    """
+def scattered_distance(columns: Array, values: Array, row: Array, filled: Array) -> float:
+    """The distance from a sparse row to a dense `row` that is 0 outside `filled`, and all 0 afterwards."""
     gaps, total = _Gaps(0.0, 0.0, 0.0), 0.0
     for entry in range(len(columns)):
         column = np.uint32(columns[entry])
-        if careful:
-            gaps = _with_column(gaps, values[entry], row[column])
-        else:
-            total += abs(values[entry] - row[column])
+        gaps = _with_column(gaps, values[entry], row[column])
         row[column] = 0
     for entry in range(len(filled)):
         column = np.uint32(filled[entry])
@@ -103,4 +97,4 @@ def sparse_distance(
     """The distance between two sparse rows. `zeros` is as wide as both, and is left as it was."""
     for entry in range(len(others)):
         zeros[other_columns[entry]] = others[entry]
-    return scattered_distance(columns, values, zeros, other_columns, True)
+    return scattered_distance(columns, values, zeros, other_columns)

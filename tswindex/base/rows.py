@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..measures import Array, offsets_of
+from ..measures import Array, Measures, offsets_of
 
 Fields = tuple[Any, ...]
 """A named tuple on its way into a kernel that Python calls for every query, which names it again at once.
@@ -36,6 +36,18 @@ class SparseRows:
 
     def csr(self) -> Csr:
         return Csr(self.offsets, self.columns, self.values)
+
+    def span(self, start: int, stop: int) -> "SparseRows":
+        own = self.as_measures().span(start, stop)
+        return SparseRows(own.offsets, own.points, own.weights, self.width)
+
+    def take(self, rows: Array) -> "SparseRows":
+        own = self.as_measures().take(rows)
+        return SparseRows(own.offsets, own.points, own.weights, self.width)
+
+    def as_measures(self) -> Measures:
+        """Each row as signed weights on its columns."""
+        return Measures(self.columns, self.values, self.offsets)
 
     def sparse(self) -> "SparseRows":
         return self

@@ -60,7 +60,7 @@ class Distance(ABC):
         """The longest compiled step of `nearest`, in the unit of `interruptibly`. Here, the re-rank."""
         work, count = len(search.queries.measures.weights), self.candidates or search.k
         for live in search.state.segments:
-            work += live.segment.measures.points.size * min(count, live.size) // live.size
+            work += live.segment.numbers * min(count, live.size) // live.size
         return work
 
 

@@ -7,19 +7,17 @@ import numpy as np
 from ..backends.blocks import stacked
 from ..backends.matrix import l1_matrix
 from ..base.rows import Rows
-from ..base.threads import parallel_map
 from ..domains import Domain, OpenVocabulary, extra_vectors
 from ..embedding.embedding import Embedding
 from ..measures import Array, Measures
 from ..spaces.space import Batch
+from .many_rows import all_rows
+from .segment import LiveSegment
 from .state import State
 from .wasserstein_search import wasserstein_matrix
 
 MAX_DISTANCES = 2_500_000_000
 """The most entries in a matrix: 50,000 items squared, or 20 GB."""
-
-_POINTS_A_BLOCK = 50_000
-"""About this many points are embedded at a time."""
 
 
 def tsw_matrix(state: State, a: Any, b: Any) -> Array:
@@ -27,7 +25,11 @@ def tsw_matrix(state: State, a: Any, b: Any) -> Array:
     if not len(first) * len(second):
         return np.empty((len(first), len(second)))
     embedding = state.covering(domain)
-    matrix = l1_matrix(_rows(embedding, first), None if b is None else _rows(embedding, second), None)
+    if a is None and embedding.has_slow_rows:
+        rows = stacked([_stored_rows(embedding, live) for live in state.segments])
+    else:
+        rows = all_rows(embedding, first)
+    matrix = l1_matrix(rows, None if b is None else all_rows(embedding, second), None)
     down, across = embedding.groups(first), embedding.groups(second)
     if down is not None or across is not None:
         for row, group in zip(matrix, np.zeros(len(first), np.int64) if down is None else down, strict=True):
@@ -62,7 +64,6 @@ def _read(state: State, a: Any, b: Any, domain: Domain) -> tuple[Measures, Measu
     return first.measures, second.measures, second.domain
 
 
-def _rows(embedding: Embedding, measures: Measures) -> Rows:
-    step = _POINTS_A_BLOCK * len(measures) // (len(measures.weights) + 1) + 1
-    starts = range(0, len(measures), step)
-    return stacked(list(parallel_map(lambda at: embedding.rows(measures.span(at, at + step)), starts)))
+def _stored_rows(embedding: Embedding, live: LiveSegment) -> Rows:
+    kept = live.segment.rows
+    return all_rows(embedding, live.measures()) if kept is None else kept.take(live.alive.nonzero()[0])

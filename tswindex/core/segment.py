@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.choice import searcher_type
+from ..backends.choice import PLAIN, searcher_type
 from ..backends.duplicates import Duplicates
-from ..backends.searcher import Searcher
+from ..backends.searcher import Searcher, Source, check_range, stored
 from ..base.lazy import lazy
+from ..base.rows import Rows, SparseRows
 from ..domains import Domain
 from ..embedding.embedding import Embedding
 from ..errors import StorageError, reading
 from ..measures import Array, Measures, offsets_of
 from ..storage import Bundle
 from .fields import Column
+from .many_rows import all_rows
 from .records import Id, Records, from_json, to_json
 
 _DECODED = 2048
@@ -56,12 +58,18 @@ class Segment:
         arrays |= _metadata_arrays(records.metadata)
         if (groups := embedding.groups(measures)) is not None:
             arrays["groups"] = groups
-        search = searcher_type(backend).build(
-            count,
-            lambda start, stop: embedding.rows(measures.span(start, stop)),
-            len(measures.weights) / count,
-        )
-        return cls(count, backend, Bundle(arrays), Bundle(search))
+        kept: dict[str, Array] = {}
+
+        def embedded(start: int, stop: int) -> Rows:
+            return embedding.rows(measures.span(start, stop))
+
+        source: Source = embedded
+        if embedding.has_slow_rows and backend != PLAIN:
+            rows = all_rows(embedding, measures).sparse()
+            kept = {"row_offsets": rows.offsets, "row_columns": rows.columns, "row_values": rows.values}
+            source = rows.span
+        search = searcher_type(backend).build(count, source, len(measures.weights) / count)
+        return cls(count, backend, Bundle(arrays), Bundle(search | kept))
 
     @lazy
     def measures(self) -> Measures:
@@ -96,8 +104,29 @@ class Segment:
             return searcher_type(self.backend)(self.search, self.count)
 
     @lazy
+    def rows(self) -> SparseRows | None:
+        """Those of its items, if it stores them. A TSW search then reads none of the points."""
+        if "row_offsets" not in self.search:
+            return None
+        with reading("the rows of a segment"):
+            columns = stored(self.search, "row_columns", np.int32, None)
+            values = stored(self.search, "row_values", np.float64, len(columns))
+            self._check_offsets(offsets := self.search["row_offsets"], len(columns))
+            check_range("row_columns", columns, 0, 2**30)
+            return SparseRows(offsets, columns, values, int(columns.max(initial=0)) + 1)
+
+    @lazy
+    def numbers(self) -> int:
+        """How many a re-rank of all its items would read."""
+        return self.measures.points.size if self.rows is None else len(self.rows.values)
+
+    @lazy
     def duplicates(self) -> Duplicates:
         return Duplicates(self.measures)
+
+    @lazy
+    def tsw_duplicates(self) -> Duplicates:
+        return self.duplicates if self.rows is None else Duplicates(self.rows.as_measures())
 
     @lazy
     def groups(self) -> Array | None:

@@ -4,11 +4,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..backends.inverted import InvertedSearcher
+from ..backends.inverted_scan import scan
 from ..backends.searcher import Candidates
 from ..base import topk
 from ..base.jit import jit
+from ..base.row_pairs import pair_distances
+from ..base.rows import Fields, Rows
 from ..base.topk import Neighbours
+from ..embedding import forest_distances
 from ..embedding.embedding import Embedding
+from ..embedding.forest import scratch
+from ..embedding.vocabulary import VocabularyEmbedding
 from ..measures import Array, Measures
 from .segment import Segment
 
@@ -33,37 +40,48 @@ def tsw_nearest(
 
     If `rough`, they need only be near, and their distances may be lower bounds.
     """
+    groups = embedding.groups(queries)
+    if groups is not None and len(groups) > 1 and groups.min() < groups.max():
+        hits: dict[int, Neighbours] = {}
+        for group in set(groups.tolist()):
+            own = np.flatnonzero(groups == group)
+            own_radii = None if radii is None else np.broadcast_to(radii, len(queries))[own]
+            nearest = tsw_nearest(
+                embedding, queries.take(own), segments, allowed, k, own_radii, effort, rough
+            )
+            hits.update(zip(own.tolist(), nearest, strict=True))
+        return [hits[query] for query in range(len(queries))]
 
-    def nearest(queries: Measures, group: int, radii: Array | None) -> list[Neighbours]:
-        """For queries of one group. This is the re-rank, and nothing else sees its heaps."""
-        rows, top, start = embedding.rows(queries), topk.heaps(len(queries), k, radii), 0
-        thresholds = top[0][:, 0].copy()
-        for segment, mask in zip(segments, allowed, strict=True):
-            searcher, mask = segment.searcher, _searched(segment, mask, group, k)
+    rows, top, start = embedding.rows(queries), topk.heaps(len(queries), k, radii), 0
+    for segment, mask in zip(segments, allowed, strict=True):
+        searcher, mask = (
+            segment.searcher,
+            _searched(segment, mask, 0 if groups is None else groups.item(0), k),
+        )
+        if type(searcher) is InvertedSearcher and type(embedding) is VocabularyEmbedding and not rough:
+            _in_one_call(searcher.fields, *embedding.fields(rows, segment.measures), mask, start, *top)
+        else:
+            thresholds = top[0][:, 0].copy()
             for found in searcher.candidates(rows, mask, k, thresholds, effort):
                 if found.exact or (rough and searcher.has_tight_bounds):
                     _push(found.queries, found.items, found.bounds, start, *top, thresholds)
                     continue
                 for asking, items in _batches(found, thresholds, k):
-                    distances = embedding.distances(rows, segment.measures, asking, items)
+                    distances = _distances(embedding, rows, segment, asking, items)
                     _push(asking, items, distances, start, *top, thresholds)
-            start += segment.count
-        return topk.neighbours(top)
+        start += segment.count
+    return topk.neighbours(top)
 
-    groups = embedding.groups(queries)
-    if groups is None or len(groups) == 1:
-        return nearest(queries, 0 if groups is None else groups.item(), radii)
-    hits: dict[int, Neighbours] = {}
-    for group in set(groups.tolist()):
-        own = np.flatnonzero(groups == group)
-        own_radii = None if radii is None else np.broadcast_to(radii, len(queries))[own]
-        hits.update(zip(own.tolist(), nearest(queries.take(own), group, own_radii), strict=True))
-    return [hits[query] for query in range(len(queries))]
+
+def _distances(embedding: Embedding, rows: Rows, segment: Segment, queries: Array, items: Array) -> Array:
+    if (kept := segment.rows) is None:
+        return embedding.distances(rows, segment.measures, queries, items)
+    return pair_distances(rows.sparse(), queries, kept, items, scratch(max(rows.width, kept.width)).masses)
 
 
 def _searched(segment: Segment, allowed: Array, group: int, k: int) -> Array:
     """The `allowed` items that can be among the `k` nearest of a query in `group`."""
-    allowed = segment.duplicates.first(allowed, k)
+    allowed = segment.tsw_duplicates.first(allowed, k)
     if segment.groups is None:
         return np.zeros_like(allowed) if group else allowed
     return allowed & (segment.groups == group)
@@ -77,6 +95,31 @@ def _batches(found: Candidates, thresholds: Array, size: int) -> Iterator[tuple[
     while more:
         queries, items, more = _batch(found.queries, found.items, found.bounds, thresholds, size)
         yield queries, items
+        size *= 4
+
+
+@jit
+def _in_one_call(
+    index: Fields,
+    forest: Fields,
+    room: Fields,
+    rows: Fields,
+    stored: Fields,
+    allowed: Array,
+    start: int,
+    distances: Array,
+    positions: Array,
+) -> None:
+    """The loop of `tsw_nearest` for a vocabulary in an inverted index, whose steps are the shortest."""
+    thresholds, k = np.empty(len(distances)), distances.shape[1]
+    for query in range(len(distances)):
+        thresholds[query] = distances[query, 0]
+    queries, items, bounds = scan(index, rows[0], rows[1], rows[2], allowed, k, thresholds)
+    size, more = k + 2, True
+    while more:
+        asking, batch, more = _batch(queries, items, bounds, thresholds, size)
+        found = forest_distances.distances(forest, room, rows, stored, asking, batch)
+        _push(asking, batch, found, start, distances, positions, thresholds)
         size *= 4
 
 

@@ -18,6 +18,9 @@ class Embedding(ABC):
     has_cells: ClassVar[bool] = False
     """Do nearby points share a cell of the trees? Then items can drift, and `coarseness` tells how far."""
 
+    has_slow_rows = False
+    """Are rows sparse, smaller than their measures and slow to compute? Then a segment stores them."""
+
     @abstractmethod
     def rows(self, measures: Measures) -> Rows:
         """φ of each measure."""

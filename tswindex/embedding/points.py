@@ -23,12 +23,13 @@ from ..base.diagram_layout import (
     with_projections,
 )
 from ..base.jit import jit
-from ..base.l1 import sparse_distance
+from ..base.row_pairs import pair_distances
 from ..base.rows import Csr, Rows, SparseRows
 from ..measures import Array, Measures, gather
 from ..storage import Bundle, Parts
 from ..trees.chains import Chains
 from ..trees.family import Family, ForestFamily, rounded_up
+from ..trees.geometry import sampled_median
 from ..trees.height import HeightTrees
 from ..trees.shells import forest_of, grow_shells
 from .chain_growth import diagram_guard
@@ -69,7 +70,8 @@ class _PointEmbedding(Embedding):
         self, trees: PinnedForest, box: Array, guard: ChainEmbedding, parts: Parts | None = None
     ) -> None:
         self.trees, self.forest, self.box, self.guard = trees, trees.forest, box, guard
-        self._cache = RowCache() if box.shape[1] >= _MANY_AXES else None
+        self.has_slow_rows = box.shape[1] >= _MANY_AXES
+        self._cache = RowCache() if self.has_slow_rows else None
         own = {"forest": [Bundle(self.forest.arrays())], "box": [Bundle({"box": box})], **guard.parts()}
         if trees.pins is not None:
             own["pins"] = [Bundle(trees.pins)]
@@ -102,7 +104,7 @@ class _PointEmbedding(Embedding):
                 else self.rows(stored.take(distinct))
             )
             zeros = scratch(max(rows.width, theirs.width)).masses
-            _write_distances(rows.sparse().csr(), queries[own], theirs.csr(), numbers, zeros, found[own])
+            found[own] = pair_distances(rows.sparse(), queries[own], theirs, numbers, zeros)
         return found
 
     @staticmethod
@@ -133,14 +135,16 @@ class _PointEmbedding(Embedding):
 
     def _placed(
         self, points: Array, weights: Array, offsets: Array, leaves: bool
-    ) -> tuple[SparseRows, Array]:
-        """The rows of `points` in the forest, and how far each is outside the box, as the guard takes it."""
-        inside = points.clip(*self.box)
+    ) -> tuple[SparseRows, Array, Array]:
+        """The rows of `points` in the forest, which are outside the box, and how far, for the guard."""
+        inside, moved = _clipped(points, self.box)
         attachments, lengths = self.trees.place(inside)
         numbered = Measures(np.arange(len(points), dtype=np.int32), weights, offsets)
         tree, lengths = self.forest.tree, lengths * leaves
         placed = PlacedForest(tree.parent, tree.length, attachments, lengths, attachments[:0], lengths[:0])
-        return placed.rows(numbered), (points - inside) / _mean_cosine(points.shape[1])
+        outside = moved.nonzero()[0]
+        beyond = (points[outside] - inside[outside]) / _mean_cosine(points.shape[1])
+        return placed.rows(numbered), outside, beyond
 
     def _with_guard(self, inside: SparseRows, outside: Measures) -> SparseRows:
         """The rows of `outside` on the guard, then `inside`, whose repeated columns add up."""
@@ -170,13 +174,19 @@ def _joined(guarded: Array, first: int, inside: Csr, sums: Array) -> tuple[Array
     return offsets, columns[:size], values[:size]
 
 
-@jit(allocates=False)
-def _write_distances(a: Csr, a_rows: Array, b: Csr, b_rows: Array, zeros: Array, out: Array) -> None:
-    """The ℓ1 distance between row `a_rows[i]` of `a` and row `b_rows[i]` of `b`."""
-    for pair in range(len(out)):
-        x = slice(a.offsets[a_rows[pair]], a.offsets[a_rows[pair] + 1])
-        y = slice(b.offsets[b_rows[pair]], b.offsets[b_rows[pair] + 1])
-        out[pair] = sparse_distance(a.columns[x], a.values[x], b.columns[y], b.values[y], zeros)
+@jit
+def _clipped(points: Array, box: Array) -> tuple[Array, Array]:
+    """The nearest points in the `box`, and whether each has moved."""
+    inside, moved = np.empty(points.shape), np.empty(len(points), np.bool_)
+    for point in range(len(points)):
+        changes = 0
+        for axis in range(points.shape[1]):
+            value = points[point, axis]
+            raised = box[0, axis] if value < box[0, axis] else value
+            inside[point, axis] = nearest = box[1, axis] if raised > box[1, axis] else raised
+            changes += nearest != value
+        moved[point] = changes > 0
+    return inside, moved
 
 
 class CloudEmbedding(_PointEmbedding):
@@ -190,13 +200,13 @@ class CloudEmbedding(_PointEmbedding):
         return cls(forest, box, one_layer(guard))
 
     def rows(self, measures: Measures) -> SparseRows:
-        rows, beyond = self._placed(measures.points, measures.weights, measures.offsets, leaves=True)
+        rows, outside, beyond = self._placed(measures.points, measures.weights, measures.offsets, leaves=True)
         nodes = len(self.forest.tree)
         own = rows.columns >= nodes
         rows.columns[own] = nodes + fingerprints(measures.points)[rows.columns[own] - nodes] % LEAF_COLUMNS
         rows.width = nodes + LEAF_COLUMNS
-        outside = Measures(beyond, measures.weights, measures.offsets)
-        return self._with_guard(rows, outside.only(beyond.any(axis=1)))
+        offsets = outside.searchsorted(measures.offsets)
+        return self._with_guard(rows, Measures(beyond, measures.weights[outside], offsets))
 
     @staticmethod
     def _clouds(measures: Measures) -> Measures:
@@ -228,7 +238,7 @@ class SignedEmbedding(_PointEmbedding):
         cuts = np.union1d(
             finite.offsets, np.flatnonzero(np.diff(layers)) + 1
         )  # around each dimension of a diagram
-        rows, beyond = self._placed(with_projections(finite.points), weights, 2 * cuts, leaves=False)
+        rows, outside, beyond = self._placed(with_projections(finite.points), weights, 2 * cuts, leaves=False)
         firsts = (layers[cuts[:-1]] // KINDS).astype(np.int32) * nodes
         columns = rows.columns + firsts.repeat(np.diff(rows.offsets))
         offsets = rows.offsets[cuts.searchsorted(finite.offsets)]
@@ -237,12 +247,8 @@ class SignedEmbedding(_PointEmbedding):
         doubled = Measures(
             measures.points.repeat(2, axis=0), measures.weights.repeat(2), 2 * measures.offsets
         )
-        ends, guarded = is_finite.repeat(2), np.outer(~is_finite, (True, False)).ravel()
-        doubled.points[ends, :LAYER], doubled.weights[ends], guarded[ends] = (
-            beyond,
-            weights,
-            beyond.any(axis=1),
-        )
+        ends, guarded = is_finite.repeat(2).nonzero()[0][outside], np.outer(~is_finite, (True, False)).ravel()
+        doubled.points[ends, :LAYER], doubled.weights[ends], guarded[ends] = beyond, weights[outside], True
         return self._with_guard(inside, doubled.only(guarded))
 
     def groups(self, measures: Measures) -> Array | None:
@@ -274,13 +280,16 @@ def _grow(
         stratified[repeats[gather(clouds.offsets, items)[1][: most // (2 * len(strata))]]] = True
     used = np.sort(np.argsort(~stratified, kind="stable")[:most])
     points, weights = clouds.points[first[used]], np.bincount(repeats, clouds.weights)[used]
-    radii = np.abs(points - np.median(points, axis=0)).max(axis=1)
-    usual = points[stratified[used] | (radii <= _OUTLYING * np.quantile(radii, 0.9, method="lower"))]
+    gaps = points - sampled_median(points)
+    radii = np.abs(gaps, out=gaps).max(axis=1)
+    is_usual = stratified[used] | (radii <= _OUTLYING * np.quantile(radii, 0.9, method="lower"))
+    usual = points if is_usual.all() else points[is_usual]
     box = np.array([usual.min(axis=0), usual.max(axis=0)])
+    points[~is_usual] = points[~is_usual].clip(*box)
     if isinstance(family, HeightTrees):  # the other families keep to their published constructions
-        forest = grow_shells(family, points.clip(*box), weights, rng)
+        forest = grow_shells(family, points, weights, rng)
     else:
-        forest = _growing(family).grow_unplaced(points.clip(*box), weights, rng)
+        forest = _growing(family).grow_unplaced(points, weights, rng)
     directions = _GUARD.directions(axes, rng)
     extent = rounded_up(np.ptp(box, axis=0).max() / _mean_cosine(axes) or 1.0)
     positions = np.tile(np.linspace(-extent, extent, _GUARD.nodes + 1), (len(directions), 1))

@@ -1,4 +1,4 @@
-"""Rows of stored items that are kept because they are slow to compute."""
+"""Rows that are slow to compute, for the items of a segment that does not store them."""
 
 import weakref
 from collections.abc import Callable

@@ -5,12 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from ..base.rows import Rows, SparseRows
+from ..base.rows import Fields, Rows, SparseRows
 from ..measures import Array, Measures
 from ..storage import AppendOnlyArray, Bundle, Parts
 from ..trees.family import Family, Forest, ForestFamily, Placement
+from . import forest_distances
 from .embedding import Embedding
-from .forest import PlacedForest
+from .forest import PlacedForest, scratch
 
 
 class VocabularyEmbedding(Embedding):
@@ -59,7 +60,13 @@ class VocabularyEmbedding(Embedding):
         return self.placed.rows(measures)
 
     def distances(self, rows: Rows, stored: Measures, queries: Array, items: Array) -> Array:
-        return self.placed.distances(rows.sparse(), stored, queries, items)
+        return forest_distances.distances(*self.fields(rows, stored), queries, items)
+
+    def fields(self, rows: Rows, stored: Measures) -> tuple[Fields, Fields, Fields, Fields]:
+        """The first arguments of `forest_distances.distances`."""
+        own = rows.sparse()
+        ours, theirs = (own.offsets, own.columns, own.values), (stored.offsets, stored.points, stored.weights)
+        return self.placed[:], scratch(own.width)[:], ours, theirs
 
     def covering(self, extra: Array | None) -> Embedding:
         if extra is None:

@@ -140,7 +140,7 @@ def _likeliest(routes: Routes, children: Array, point: _Point) -> tuple[int, flo
 
 
 @jit(inline=True, allocates=False)
-def _whole_product(vector: Array, keys: Array, node: int) -> int:
+def _whole_product(vector: Array, keys: Array, node: int) -> np.int32:
     total = np.int32(0)
     for axis in range(len(vector)):
         total = np.int32(total + np.int32(vector[axis]) * np.int32(keys[np.uint64(node), axis]))
