@@ -17,7 +17,7 @@ from ..base import simd
 from ..base.jit import jit
 from ..base.rounding import FLOAT32_FORMULA, SLACK
 from ..base.rows import Fields
-from ..base.sorting import sort
+from ..base.sorting import keep_within, kth_least, sort
 from ..measures import Array
 from .buckets import COARSE
 
@@ -157,14 +157,7 @@ def _cut(lower: Array, allowed: Array, count: int) -> float:
         bounds = simd.select(barred, never, simd.load(lower, first))
         simd.store(minima, at, simd.minimum(bounds, simd.load(minima, at)))
         at = at + BLOCK if at + BLOCK < len(minima) else 0
-    low, high = 0, int(np.float32(np.inf).view(np.int32))  # floats >= 0 are in the order of their bits
-    while high - low > 2**14:
-        middle, within = (low + high) // 2, np.int32(0)
-        value = np.int32(middle).view(np.float32)
-        for at in range(len(minima)):
-            within += minima[at] <= value
-        low, high = (low, middle) if within >= count else (middle, high)
-    return np.float64(np.int32(high).view(np.float32))
+    return kth_least(minima, count)
 
 
 @jit(inline=True)
@@ -201,8 +194,12 @@ def refine(
             bound = _fine_bound(codes, row, sketch, errors[query])
             queries[kept], items[kept], bounds[kept] = query, row, bound
             kept += bound <= threshold
-        sort(bounds[first:kept], items[first:kept])
-        while 0 < k < kept - first:
-            kept, more = kept - 1, True
-            lower[query, items[kept]] = bounds[kept] / codes.unit / codes.base_step  # for the next round
+        if k:
+            own = slice(first, kept)
+            likeliest = first + keep_within(bounds[own], items[own], kth_least(bounds[own], k))
+            for later in range(likeliest, kept):  # for the next round
+                lower[query, items[later]] = bounds[later] / codes.unit / codes.base_step
+            kept, more = likeliest, more | (likeliest < kept)
+        else:
+            sort(bounds[first:kept], items[first:kept])
     return queries[:kept], items[:kept], bounds[:kept], more

@@ -14,7 +14,10 @@ Source = Callable[[int, int], Rows]
 
 
 class Candidates(NamedTuple):
-    """Pairs of a query and a stored row, both int64, with each query's most promising first."""
+    """Pairs of a query and a stored row, both int64, with each query's `k` most promising first.
+
+    Any others follow in the order of their bounds.
+    """
 
     queries: Array
     items: Array

@@ -32,7 +32,8 @@ def _write_distances(
         for entry, column in enumerate(columns):
             row[column], norm = values[entry], norm + abs(values[entry])
         while stop < len(out) and a_rows[stop] == a_rows[start]:
-            out[stop] = norm + _change(row, b, b_rows[stop])
+            own = slice(b.offsets[b_rows[stop]], b.offsets[b_rows[stop] + 1])
+            out[stop] = norm + _change(row, b.columns[own], b.values[own])
             stop += 1
         for column in columns:
             row[column] = 0
@@ -43,10 +44,10 @@ def _write_distances(
         start = stop
 
 
-@jit(inline=True, allocates=False)
-def _change(row: Array, b: Csr, number: int) -> float:
+@jit(allocates=False, reassociate=True)
+def _change(row: Array, columns: Array, values: Array) -> float:
     total = 0.0
-    for entry in range(np.uint64(b.offsets[number]), np.uint64(b.offsets[number + 1])):
-        value = row[np.uint32(b.columns[entry])]
-        total += abs(value - b.values[entry]) - abs(value)
+    for entry in range(len(columns)):
+        value = row[np.uint32(columns[entry])]
+        total += abs(value - values[entry]) - abs(value)
     return total

@@ -1,4 +1,4 @@
-"""The sort for kernels: numba's own take seconds to compile."""
+"""Sorting and selecting for kernels: numba's own take seconds to compile."""
 
 import numpy as np
 
@@ -38,3 +38,36 @@ def descending(keys: Array) -> Array:
         negated[i], indices[i] = -keys[i], i
     sort(negated, indices)
     return indices
+
+
+@jit(allocates=False)
+def kth_least(values: Array, k: int) -> float:
+    """A number >= 0 with the `k` least `values` at or below it, and no others but those that tie in float32.
+
+    It bisects their bits, since floats >= 0 are in the order of those. Counting vectorises; a heap does not.
+    """
+    if len(values) <= k:
+        return np.inf
+    least, greatest = np.inf, 0.0
+    for value in values:
+        least, greatest = min(least, value), max(greatest, value)
+    low, high = np.float64(least if least > 0 else 0.0).view(np.int64), np.float64(greatest).view(np.int64)
+    while high - low > 2**28:
+        middle = low + (high - low) // 2
+        limit, within = np.int64(middle).view(np.float64), 0
+        for at in range(len(values)):
+            within += values[at] <= limit
+        low, high = (middle, high) if within < k else (middle if within == k else low, middle)
+    return np.int64(high).view(np.float64)
+
+
+@jit(allocates=False)
+def keep_within(keys: Array, items: Array, limit: float) -> int:
+    """Move the `keys` up to `limit`, and their `items`, to the front in the order they had; count them."""
+    count = 0
+    for at in range(len(keys)):
+        key, item = keys[at], items[at]
+        keys[at], items[at] = keys[count], items[count]
+        keys[count], items[count] = key, item
+        count += key <= limit
+    return count

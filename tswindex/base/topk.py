@@ -1,7 +1,7 @@
 """The k nearest so far, as a max-heap of (distance, position) in two arrays.
 
 A heap starts full of (radius, NONE), so `distances[0]` is always the threshold that an item must not
-exceed. Equal distances go to the lower position.
+exceed. Unfilled entries stay at its front. Equal distances go to the lower position.
 """
 
 from typing import NamedTuple
@@ -55,7 +55,12 @@ def push(distances: Array, positions: Array, distance: float, position: int) -> 
         distance = distances[0]  # on the radius, but for rounding
     if _before(distances[0], positions[0], distance, position):
         return
-    entry, child = 0, 1
+    entry = 0  # the last unfilled one, if any: filling from the end takes linear time (Floyd, 1964)
+    span = len(positions) if positions[0] == NONE else 0
+    while span > 1:
+        half = span >> 1
+        entry, span = entry + half * (positions[entry + half] == NONE), span - half
+    child = 2 * entry + 1
     while child < len(distances):
         sibling = min(child + 1, len(distances) - 1)
         child += _before(distances[child], positions[child], distances[sibling], positions[sibling])
