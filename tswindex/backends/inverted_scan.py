@@ -28,6 +28,7 @@ _SIDE_BY_SIDE = 8
 """The most dense lists that are read at a time."""
 
 _AHEAD = 512
+"""How many bytes ahead a dense list is fetched."""
 
 _BARRED = -(2**31)
 """Where the accumulator of a row that is not allowed starts. It gains at most 2³⁰, so it stays negative."""
@@ -140,8 +141,10 @@ def _quantised(index: InvertedIndex, columns: Array, values: Array) -> _Terms:
     held, scaled, size = np.empty(len(dense), np.int64), np.empty(len(dense), np.int64), 0
     for number, byte in enumerate(dense):
         held[size], scaled[size] = number, byte * scales[number]
-        size += byte > 0
-    return _Terms(lowered, error, starts[:count], stops[:count], rests[:count], held[:size], scaled[:size], dense_most)
+        size += int(byte > 0)
+    return _Terms(
+        lowered, error, starts[:count], stops[:count], rests[:count], held[:size], scaled[:size], dense_most
+    )
 
 
 @jit(allocates=False)

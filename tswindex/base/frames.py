@@ -34,8 +34,10 @@ def python_values(values: Any) -> Any:
 
     Anything else is returned as it is.
     """
-    if isinstance(values, list) and values and hasattr(values[0], "as_py"):
-        return [value.as_py() if hasattr(value, "as_py") else value for value in values]
+    if isinstance(values, list):
+        if values and hasattr(values[0], "as_py"):
+            return [value.as_py() if hasattr(value, "as_py") else value for value in values]
+        return values
     if not is_column(values):
         return values
     if hasattr(values, "to_pylist"):  # narwhals takes only the chunked arrays of pyarrow

@@ -338,18 +338,6 @@ def small_dot4(typing: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
 
 
 @intrinsic
-def dot2(typing: Any, sums: Any, a: Any, b: Any) -> Any:
-    """Add to each int32 of `sums` the dot product of its two lanes of `a` and of `b`, of at most 16 bits."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        products = builder.mul(*(builder.sext(x, ir.VectorType(_INT32, a.lanes)) for x in args[1:]))
-        even, odd = (_pick(builder, products, range(first, a.lanes, 2)) for first in (0, 1))
-        return builder.add(args[0], builder.add(even, odd))
-
-    return sums(sums, a, b), emit
-
-
-@intrinsic
 def sqrt(typing: Any, vector: Any) -> Any:
     """The square root of each lane."""
     name = f"llvm.sqrt.{_suffix(vector)}"

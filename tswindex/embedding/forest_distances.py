@@ -104,7 +104,6 @@ def _from_row(
         lanes = min(_LANES, len(items) - first)
         for lane in range(lanes):
             item, outside = items[first + lane], 0.0
-            _fetch(forest, slots, stored, items[min(first + lane + 1, len(items) - 1)])
             for entry in range(np.uint64(stored.offsets[item]), np.uint64(stored.offsets[item + 1])):
                 point, weight = np.uint32(stored.columns[entry]), stored.values[entry]
                 slot = slots[np.uint32(nodes + point)]
@@ -144,17 +143,6 @@ def _find_way(forest: PlacedForest, scratch: Scratch, node: int, known: int) -> 
         else:
             slots[own] = _NOWHERE
     return size
-
-
-@jit(inline=True, allocates=False)
-def _fetch(forest: PlacedForest, slots: Array, stored: Csr, item: int) -> None:
-    """Bring into the cache what the next item needs, which lies all over a large vocabulary."""
-    for entry in range(np.uint64(stored.offsets[item]), np.uint64(stored.offsets[item + 1])):
-        point = stored.columns[entry]
-        simd.prefetch(stored.values, entry)
-        simd.prefetch(forest.attachments, point * forest.attachments.shape[1])
-        simd.prefetch(forest.leaves, point)
-        simd.prefetch(slots, len(forest.parent) + point)
 
 
 @jit(allocates=False)

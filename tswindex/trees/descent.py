@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base import simd
 from ..base.jit import jit
 from ..base.rows import Fields
 from ..measures import Array
@@ -131,8 +130,6 @@ def _likeliest(routes: Routes, children: Array, point: _Point) -> tuple[int, flo
     numbers, nearest, best, second, longest = routes.numbers, children[0], np.inf, np.inf, 0.0
     for child in children:
         at = np.uint64(child)
-        for line in range(0, len(point.rounded), simd.BYTES):  # siblings lie side by side
-            simd.prefetch(routes.keys, min(child + 3, children[-1]) * len(point.rounded) + line)
         product = point.step * numbers[at, KEY_SCALE] * _whole_product(point.rounded, routes.keys, child)
         score = numbers[at, OWN_TERM] - 2 * product
         nearest = child if score < best else nearest
@@ -143,13 +140,10 @@ def _likeliest(routes: Routes, children: Array, point: _Point) -> tuple[int, flo
 
 
 @jit(inline=True, allocates=False)
-def _whole_product(vector: Array, keys: Array, node: int) -> int:
-    axes, sums = len(vector), simd.splat(np.int32(0))
-    for at in range(0, axes - 31, 32):
-        sums = simd.dot2(sums, simd.load(vector, at, 32), simd.load(keys, node * axes + at, 32))
-    total = simd.total(sums)
-    for axis in range(axes & -32, axes):
-        total += vector[axis] * keys[node, axis]
+def _whole_product(vector: Array, keys: Array, node: int) -> np.int32:
+    total = np.int32(0)
+    for axis in range(len(vector)):
+        total = np.int32(total + np.int32(vector[axis]) * np.int32(keys[np.uint64(node), axis]))
     return total
 
 

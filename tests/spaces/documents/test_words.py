@@ -172,3 +172,28 @@ def test_many_strings_are_read_as_each_is_alone(weights, rng):
     assert [together[name] for name in together] == [alone[name] for name in alone]
     with pytest.raises(tw.ItemError, match="item 70: it has no words"):
         together.insert(["x"] * 70 + ["the"])
+
+
+def test_a_string_finds_stored_words_as_its_tokens_do(rng):
+    """Some stored words are stop words, names in capitals or escaped, and the latest are not yet hashed."""
+    space = tw.Documents(PieceTable.of(list("abc"), rng.normal(size=(3, 8)).astype(np.float32)))
+    words = [
+        "IT",
+        "it",
+        "the",
+        'a"b',
+        "b\\",
+        "a b",
+        "é",
+        "ab",
+        "abc",
+        *(f"w{number}" for number in range(60)),
+    ]
+    index, texts = tw.Index(space), ["the IT ab é a b w7 new", "abc abcd it w59 w7 w7", "late w1 IT"]
+    index.insert([[word] for word in words])
+    before = index.copy()
+    for added in [], [["late"]], [[f"x{number}" for number in range(50)]]:
+        index.insert(added)
+        for own in index, before:
+            found, true = own.embed(texts), own.embed([*map(space.tokens, texts)])
+            assert (found != true).nnz == 0

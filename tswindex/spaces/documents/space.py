@@ -27,14 +27,15 @@ from .splitter import Splitter
 from .vectors import WordTable, read_table
 from .vocabulary import Lookup, Vocabulary
 from .weights import WordWeights
+from .wordlists import pack
 from .wordpiece import MODEL, PieceTable, default_table
 
 _UNSEEN = 2**31 - 1
 _COUNTS = np.empty(0)
 _EXAMPLE_WORDS = 4096
 
-_MANY = 64
-"""So many strings are read faster together."""
+_NONE_STORED = pack([]), np.zeros(1, np.int64), 0
+"""`HashedWords` with none."""
 
 _SHARED, _FEWEST = 3, 256
 """Trees for a sample are grown on the words that this many items share, and on about this many at least."""
@@ -113,9 +114,9 @@ class Documents(OpenVocabularySpace):
 
     def read(self, items: Any, domain: Domain, skip_empty: bool = False) -> Batch:
         vocabulary = cast(Vocabulary, domain)
+        if not self._splitter.replaces_phrases and _are_short_strings(items):
+            return self._read_strings(items, vocabulary, skip_empty)
         listed = vocabulary.lexicon.rows
-        if many := self._many_strings(items):
-            return self._read_numbered(*many, vocabulary, skip_empty)
         words: list[str] = []
         offsets, given = [0], []
         for position, item in enumerate(items):
@@ -130,8 +131,11 @@ class Documents(OpenVocabularySpace):
         rows = np.fromiter(map(listed.get, words, repeat(_UNSEEN)), np.int32, len(words))
         bounds, dropped, coverage = np.array(offsets), None, Coverage(len(words))
         if len(rows) and rows[rows.argmax()] >= vocabulary.size:
-            vocabulary, missing = self._meet(words, rows, vocabulary)
-            if len(missing):
+            places = (rows >= vocabulary.size).nonzero()[0]
+            vocabulary, met = self._meet([words[place] for place in places.tolist()], vocabulary)
+            rows[places] = met
+            if -1 in met:
+                missing = (rows < 0).nonzero()[0]
                 lost = [words[place] for place in missing.tolist()]
                 dropped = _by_item(lost, missing.searchsorted(bounds).tolist())
                 coverage = Coverage(
@@ -144,25 +148,22 @@ class Documents(OpenVocabularySpace):
             dropped = [dropped[item] for item in np.delete(np.arange(len(dropped)), empty)]
         return Batch(measures, vocabulary, empty, dropped, coverage)
 
-    def _many_strings(self, items: Any) -> tuple[list[str], Array, Array] | None:
-        """Strings of up to `MAX_WORDS` characters cannot pass the limit on words."""
-        many = type(items) is list and len(items) >= _MANY
-        if many and all(type(item) is str and len(item) <= MAX_WORDS for item in items):
-            return self._splitter.numbered(items)
-        return None
-
-    def _read_numbered(
-        self, words: list[str], numbers: Array, offsets: Array, vocabulary: Vocabulary, skip_empty: bool
-    ) -> Batch:
-        """Item i has the `words` at `numbers[offsets[i]:offsets[i + 1]]`, which all have vectors."""
-        rows = np.fromiter(map(vocabulary.lexicon.rows.get, words, repeat(_UNSEEN)), np.int32, len(words))
-        vocabulary = self._meet(words, rows, vocabulary)[0]
-        masses = self._weights.of(words)[numbers] if self._weights else _COUNTS
-        measures, empty = tally(rows[numbers], masses, offsets)
+    def _read_strings(self, texts: list[str], vocabulary: Vocabulary, skip_empty: bool) -> Batch:
+        """Here every word has a vector. With `weights`, even the stored ones are needed as text."""
+        weighted, masses = bool(self._weights), _COUNTS
+        words, rows, offsets = self._splitter.numbered(
+            texts, _NONE_STORED if weighted else vocabulary.hashed()
+        )
+        if words:
+            vocabulary, met = self._meet(words, vocabulary)
+            places = (rows < 0).nonzero()[0]
+            numbers = ~rows[places]
+            rows[places] = np.array(met, np.int32)[numbers]
+            masses = self._weights.of(words)[numbers] if weighted else masses
+        measures, empty = tally(rows, masses, offsets)
         if empty and not skip_empty:
-            own = numbers[offsets[empty[0]] : offsets[empty[0] + 1]]
-            raise ItemError(empty[0], _why_empty([words[number] for number in own]))
-        return Batch(measures, vocabulary, empty, None, Coverage(len(numbers)))
+            raise ItemError(empty[0], _why_empty(self.tokens(texts[empty[0]])))
+        return Batch(measures, vocabulary, empty, None, Coverage(len(rows)))
 
     def _counted(self, text: str, listed: Container[str], position: int) -> dict[str, int]:
         if len(text) > LONG:
@@ -180,15 +181,17 @@ class Documents(OpenVocabularySpace):
         scaled = np.fromiter(counts.values(), np.float64) * 2.0**-32  # so that no factor overflows
         return list(counts), (scaled * self._weights.of(list(counts))).tolist()
 
-    def _meet(self, words: list[str], rows: Array, vocabulary: Vocabulary) -> tuple[Vocabulary, Array]:
-        """Fill in the `rows` of words that are not stored; say where those with no vector are, as row −1."""
-        places = (rows >= vocabulary.size).nonzero()[0]
-        strangers = [words[place] for place in places.tolist()]
-        if new := list(filterfalse(vocabulary.unseen.__contains__, dict.fromkeys(strangers))):
-            found, vectors = self.lookup(new)
-            vocabulary = vocabulary.with_unseen(found, vectors) if found else vocabulary
-        rows[places] = met = np.fromiter(map(vocabulary.unseen.get, strangers, repeat(-1)), np.int32)
-        return vocabulary, places[met < 0]
+    def _meet(self, words: list[str], vocabulary: Vocabulary) -> tuple[Vocabulary, list[int]]:
+        """A vocabulary that has met `words`, and the row of each, or −1 if it has no vector."""
+        stored, size = vocabulary.lexicon.rows, vocabulary.size
+        rows = {word: stored.get(word, size) for word in dict.fromkeys(words)}
+        if strangers := [word for word, row in rows.items() if row >= size]:
+            if new := [*filterfalse(vocabulary.unseen.__contains__, strangers)]:
+                found, vectors = self.lookup(new)
+                vocabulary = vocabulary.with_unseen(found, vectors) if found else vocabulary
+            for word in strangers:
+                rows[word] = vocabulary.unseen.get(word, -1)
+        return vocabulary, [*map(rows.__getitem__, words)]
 
     def _masses(self, words: list[str], given: list[tuple[int, list[float]]]) -> Array:
         if not (self._weights or given):
@@ -304,6 +307,11 @@ def _table(vectors: Any, encoding: str) -> WordTable:
     if isinstance(vectors, str | os.PathLike) and is_model(vectors):
         return model_table(vectors)
     return read_table(vectors, encoding)
+
+
+def _are_short_strings(items: Any) -> bool:
+    """Strings of up to `MAX_WORDS` characters cannot pass the limit on words."""
+    return type(items) is list and {*map(type, items)} == {str} and max(map(len, items)) <= MAX_WORDS
 
 
 def _by_item(words: list[str], offsets: list[int]) -> list[list[str]]:

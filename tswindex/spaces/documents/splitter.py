@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
-from itertools import compress, filterfalse
-
-import numpy as np
+from itertools import filterfalse
 
 from ...base.lazy import lazy
-from ...measures import Array, offsets_of
+from ...base.rows import Fields
+from ...measures import Array
 from . import tokens
-from .interning import interned
+from .interning import hashed_stop_words, interned
 from .vectors import WordTable
 
 _LONGEST = 16
@@ -61,6 +60,8 @@ class Splitter:
         self._stop_phrases = Phrases(phrases) if phrases else None
         self._names = {word.upper() for word in lowered if len(word) <= 2 and word.isalpha()} - given
         self._capitals = _capitals_pattern(self._names)
+        self.replaces_phrases = bool(phrases) or not table.spells
+        """If so, words must be taken in their order."""
 
     def words(self, text: str, listed: Container[str] = ()) -> list[str]:
         """`listed` words are known to be in the table, which need not be read for a text of only those."""
@@ -69,18 +70,15 @@ class Splitter:
             return words
         return self._listed_spellings.replaced(words)
 
-    def numbered(self, texts: list[str]) -> tuple[list[str], Array, Array] | None:
-        """`words` for many texts: some words, the number among them of each in the texts, and their offsets.
+    def numbered(self, texts: list[str], stored: Fields) -> tuple[list[str], Array, Array]:
+        """`words` for `texts`, as `interned` gives them, unless it `replaces_phrases`."""
+        spaced = [self._spaced(text)[0] for text in texts]
+        others, numbers, offsets = interned(spaced, self._hashed_stop_words, stored)
+        return [*map(str.lower, others)], numbers, offsets
 
-        It is None if there are phrases to replace, for which words must be taken in their order.
-        """
-        if self._stop_phrases or not self._table.spells:
-            return None
-        words, numbers, offsets = interned([self._spaced(text)[0] for text in texts])
-        kept = ~np.fromiter(map(self._stop_words.__contains__, words), bool, len(words))
-        counts = kept[numbers]
-        numbers = (kept.cumsum(dtype=np.int32) - 1)[numbers[counts]]
-        return list(map(str.lower, compress(words, kept.tolist()))), numbers, offsets_of(counts)[offsets]
+    @lazy
+    def _hashed_stop_words(self) -> Fields:
+        return hashed_stop_words(self._stop_words, self._names)[:]
 
     def _plain(self, text: str) -> list[str]:
         text, has_capitals = self._spaced(text)

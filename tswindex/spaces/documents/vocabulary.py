@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...base.checks import whole_number
+from ...base.rows import Fields
 from ...base.threads import in_this_thread
 from ...domains import OpenVocabulary
 from ...errors import StorageError, reading
 from ...measures import Array, Measures
 from ...storage import AppendOnlyArray, Parts, Spool
+from .interning import HashedWords, hashed
 from .wordlists import pack, unpack
 
 
@@ -25,6 +27,9 @@ class Lookup(NamedTuple):
 _BLOCK = 4096
 """So many words are looked up at a time."""
 
+_HASHED = 7 / 8
+"""The table for reading strings is made again when it has less than this share of the words."""
+
 
 class Lexicon:
     """The words of a line of vocabularies. Each extends the one before, and sees only its own rows."""
@@ -33,6 +38,8 @@ class Lexicon:
         self.rows, self.words = rows, list(rows)
         self.shared: dict[str, Any] = {}
         """What exact searches build from the vectors."""
+        self.hashed: HashedWords | None = None
+        """Its first words, for `Vocabulary.hashed`."""
         self._heirs: dict[int, object] = {}
 
     def extended(self, size: int, words: Iterable[str]) -> "Lexicon":
@@ -98,6 +105,14 @@ class Vocabulary(OpenVocabulary):
             with reading("its words"):
                 self._lexicon = Lexicon(unpack(self.spellings.array, self.size))
         return self._lexicon
+
+    def hashed(self) -> Fields:
+        """`HashedWords` of the stored words, but for some of the latest."""
+        lexicon = self.lexicon
+        if lexicon.hashed is None or lexicon.hashed.known < _HASHED * self.size:
+            lexicon.hashed = hashed(self.spellings.array, self.size)
+        packed, slots, known = lexicon.hashed
+        return packed, slots, min(known, self.size)
 
     def table(self) -> Array:
         """The vectors of the stored words."""

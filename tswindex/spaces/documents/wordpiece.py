@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from hashlib import shake_128
 from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -39,8 +40,7 @@ class PieceTable(WordTable):
     def lookup(self, words: list[str], normalize: bool) -> tuple[list[str], Array]:
         size = (self.dimension + 7) // 8
         bits = b"".join([shake_128(word.encode("utf-8", "surrogatepass")).digest(size) for word in words])
-        signs = np.unpackbits(np.frombuffer(bits, np.uint8)).reshape(len(words), 8 * size)
-        return words, _compose(self.vectors, *self.spellings(words), signs, normalize)
+        return words, _compose(self.vectors, *self.spellings(words), bits, normalize)
 
     def columns(self, words: Iterable[str]) -> tuple[list[int], int]:
         """A word that is no piece takes the first free slot from its hash on, and keeps it."""
@@ -119,9 +119,12 @@ def fetch(model: str, name: str, revision: str | None = None) -> Path:
 
 
 @jit(reassociate=True)
-def _compose(table: Array, pieces: Array, stops: Array, signs: Array, normalize: bool) -> Array:
-    """A row of `stops` is the end of a word's `pieces`, and whether it gains a random vector of `signs`."""
-    axes, start = table.shape[1], 0
+def _compose(table: Array, pieces: Array, stops: Array, bits: Any, normalize: bool) -> Array:
+    """A row of `stops` is the end of a word's `pieces`, and whether it gains a random vector.
+
+    `bits` has the signs of those, highest first, in a whole number of bytes for each word.
+    """
+    axes, start, size = table.shape[1], 0, (table.shape[1] + 7) // 8
     vectors = np.zeros((len(stops), axes), np.float32)
     for word in range(len(stops)):
         vector, stop = vectors[word], stops[word, 0]
@@ -132,7 +135,8 @@ def _compose(table: Array, pieces: Array, stops: Array, signs: Array, normalize:
         if stops[word, 1]:
             step = np.float32((_OWN_SHARE * _norm(vector) if stop > start else 1.0) / np.sqrt(axes))
             for axis in range(axes):
-                vector[axis] += step if signs[word, axis] else -step
+                sign = bits[np.uint64(word * size + (axis >> 3))] >> (7 - (axis & 7)) & 1
+                vector[axis] += step * np.float32(2 * sign - 1)
         scale = np.float32(1 / max(_norm(vector), 1e-30) if normalize else 1.0)
         for axis in range(axes):
             vector[axis] *= scale
