@@ -40,8 +40,8 @@ class Toy:
     def __init__(self, root, version):
         self.root, self.package, self.version = root, root / "toy", version
         (self.package / "base").mkdir(parents=True)
-        for name in "cache.py", "checks.py", "dispatcher.py", "jit.py", "threads.py":
-            shutil.copy(Path(tw.__file__).parent / "base" / name, self.package / "base")
+        for module in (Path(tw.__file__).parent / "base").glob("*.py"):
+            shutil.copy(module, self.package / "base")
         (self.package / "__init__.py").touch()
         (self.package / "outer.py").write_text(OUTER)
         (self.package / "inner.py").write_text(INNER.format(10))

@@ -10,6 +10,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 from .cache import KernelCache
+from .compiler import Compiler
 from .threads import in_this_thread, off_main_thread
 
 
@@ -29,7 +30,7 @@ class Kernel(CPUDispatcher):
         options = options | {"nopython": True, "no_cfunc_wrapper": True}
         if not allocates:
             options["_nrt"] = False
-        super().__init__(function, {}, options)
+        super().__init__(function, {}, options, pipeline_class=Compiler)
         self.callee = _Callee(function, {}, options | {"no_cpython_wrapper": True})
         self._cache = KernelCache(function, options)
 
