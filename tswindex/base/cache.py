@@ -103,6 +103,11 @@ def _writable_folder(module: str) -> Path | None:
     return None
 
 
+def can_save() -> bool:
+    """Whether another process that compiles a kernel now can leave it for this one."""
+    return _writable_folder(__name__) is not None
+
+
 class KernelCache:
     """What `dispatcher.Kernel` asks of its cache, by numba's private protocol. Unlike numba's own cache, it
     turns damage, a full disk or a race between processes into no more than compiling again.
@@ -116,6 +121,9 @@ class KernelCache:
     def __init__(self, function: Callable[..., Any], options: Iterable[str]) -> None:
         self._kernel = function.__module__, function.__qualname__, sorted(options)
         self._covered = _is_covered(function)
+
+    def has(self, signature: Any, context: Any) -> bool:
+        return any(map(os.path.exists, self._paths(signature, context)))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         from numba.core.compiler import CompileResult

@@ -11,6 +11,7 @@ from numba.core.registry import CPUDispatcher
 
 from .cache import KernelCache
 from .compiler import Compiler
+from .second_compiler import before_compiling
 from .threads import in_this_thread, off_main_thread
 
 
@@ -40,7 +41,12 @@ class Kernel(CPUDispatcher):
 
     def compile(self, sig: Any) -> Any:
         """An interrupt inside the compiler may be lost in a callback, or leave it unusable."""
-        return off_main_thread(global_compiler_lock(in_this_thread), super().compile, sig)
+        return off_main_thread(self._compile, sig)
+
+    def _compile(self, signature: Any) -> Any:
+        before_compiling(self, signature, self._cache.has(signature, self.targetctx))
+        with global_compiler_lock:
+            return in_this_thread(super().compile, signature)
 
 
 @atexit.register
