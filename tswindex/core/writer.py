@@ -204,7 +204,7 @@ class Writer:
     def _grow(self, parts: Iterable[Measures], count: int, size: int, sampled: bool = False) -> None:
         """Grow trees on `count` items of `size` bytes in all, or on a random share of them."""
         state, rng = self.state, np.random.default_rng(self.state.seed)
-        if (share := min(FIT_ITEMS / count, self._fit_bytes / max(size, 1))) < 1:
+        if (share := min(FIT_ITEMS / count, self._fit_bytes / max(size, 1))) < 0.8:
             parts = (
                 part.take(np.sort(rng.permutation(len(part))[: int(share * len(part)) + 1])) for part in parts
             )

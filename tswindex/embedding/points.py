@@ -29,7 +29,7 @@ from ..measures import Array, Measures, gather
 from ..storage import Bundle, Parts
 from ..trees.chains import Chains
 from ..trees.family import Family, ForestFamily, rounded_up
-from ..trees.geometry import sampled_median
+from ..trees.geometry import distances_from, sampled_median
 from ..trees.height import HeightTrees
 from ..trees.shells import forest_of, grow_shells
 from .chain_growth import diagram_guard
@@ -47,7 +47,7 @@ LEAF_COLUMNS = 1 << 14
 _GUARD = Chains(slices=8, nodes=32)
 
 _MOST_POINTS, _MOST_NUMBERS = 100_000, 1 << 23
-"""Trees are grown on no more distinct points, and no more coordinates in all, than these."""
+"""Trees are grown on no more distinct points, and no more coordinates in all, than about these."""
 
 _OUTLYING = 8
 """A far outlier is this many times farther from the median than nine points in ten."""
@@ -274,14 +274,15 @@ def _grow(
     """
     axes = clouds.points.shape[1]
     most = _most_points(axes)
+    if isinstance(family, HeightTrees) and family.slices <= 2:  # which find as much as four on fewer points
+        most = min(most * 3 // 2, _MOST_POINTS)
     _, first, repeats = np.unique(fingerprints(clouds.points), return_index=True, return_inverse=True)
     stratified = np.zeros(len(first), bool)
     for items, _ in strata:
         stratified[repeats[gather(clouds.offsets, items)[1][: most // (2 * len(strata))]]] = True
     used = np.sort(np.argsort(~stratified, kind="stable")[:most])
     points, weights = clouds.points[first[used]], np.bincount(repeats, clouds.weights)[used]
-    gaps = points - sampled_median(points)
-    radii = np.abs(gaps, out=gaps).max(axis=1)
+    radii = distances_from(sampled_median(points), points, np.inf)
     is_usual = stratified[used] | (radii <= _OUTLYING * np.quantile(radii, 0.9, method="lower"))
     usual = points if is_usual.all() else points[is_usual]
     box = np.array([usual.min(axis=0), usual.max(axis=0)])

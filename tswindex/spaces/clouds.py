@@ -15,7 +15,7 @@ from ..measures import Array, Measure, Measures
 from ..plans import GivenPoint
 from ..transport.metrics.euclidean import EuclideanMetric
 from ..trees.family import Family
-from ..trees.height import HeightTrees
+from ..trees.height import HeightTrees, slices_for
 from .coordinates import default_chains, end_to_end, fault, in_known_order, real_array
 from .normalisation import headroom, normalise
 from .space import Batch, Space, numbered
@@ -108,7 +108,9 @@ class PointClouds(Space):
 
     def default_trees(self, measures: Measures, domain: Domain) -> Family:
         axes = measures.points.shape[1]
-        return default_chains(axes) if axes <= 32 else HeightTrees()
+        if axes <= 32:
+            return default_chains(axes)
+        return HeightTrees(slices=min(max(slices_for(len(measures.weights) / len(measures)), 2), 4))
 
 
 def _arrays(item: Any, matcher: NameMatcher, position: int) -> tuple[Array, Array | None]:

@@ -14,7 +14,7 @@ from ..domains import Domain, VocabularyDomain
 from ..measures import Array, Measures
 from ..plans import GivenPoint
 from ..trees.family import Family
-from ..trees.height import HeightTrees
+from ..trees.height import HeightTrees, slices_for
 from .normalisation import headroom, normalise
 from .space import Batch, Space
 
@@ -44,9 +44,7 @@ class WeightedSpace(Space):
         return [csr_array((rng.random(len(rows)), rows, [0, len(rows)]), shape) for rows in chosen]
 
     def default_trees(self, measures: Measures, domain: Domain) -> Family:
-        """A long item averages out the errors of one tree; a short one needs more trees to do so."""
-        length = len(measures.weights) / len(measures)
-        return HeightTrees(slices=min(max(round(14 / length**0.5), 1), 6))
+        return HeightTrees(slices=min(slices_for(len(measures.weights) / len(measures)), 6))
 
 
 class OpenVocabularySpace(WeightedSpace):

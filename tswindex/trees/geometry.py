@@ -7,6 +7,9 @@ from ..measures import Array
 
 _MEDIAN_SAMPLE = 1000
 
+_CACHED = 2**15
+"""So many numbers stay in the cache."""
+
 
 def check_axes(points: Array, axes: int) -> None:
     if points.ndim != 2 or points.shape[1] != axes:
@@ -22,6 +25,13 @@ def checked_points(points: Array, axes: int) -> Array:
 def sampled_median(points: Array) -> Array:
     """A centre that outliers do not move: the median of each coordinate, over an even sample of `points`."""
     return np.median(points[:: len(points) // _MEDIAN_SAMPLE + 1], axis=0)
+
+
+def distances_from(centre: Array, points: Array, order: float = 2) -> Array:
+    """The norm of this `order` of each of `points` less `centre`."""
+    step = _CACHED // len(centre) + 1
+    blocks = (points[start : start + step] for start in range(0, len(points) or 1, step))
+    return np.concatenate([np.linalg.norm(block - centre, order, axis=1) for block in blocks])
 
 
 @jit(reassociate=True)

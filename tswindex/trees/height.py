@@ -12,7 +12,7 @@ from .routing import ClusterForest, grow_forest
 _DEPTH = 24
 
 _FEW_POINTS = 2048
-"""Trees on more points than this end at clusters of about six, not two: that halves their size."""
+"""Trees on more words than this end at clusters of about six, not two: that halves their size."""
 
 _LEAST_DROP = 0.015
 """An edge that tells less than this share of its parent's height is given to the edges below it."""
@@ -45,6 +45,16 @@ class HeightTrees(ForestFamily):
         size = 2 if len(points) <= _FEW_POINTS else 6
         rule = SplitRule(_DEPTH, clusters=32, cluster_size=size, least_size=2, sample_size=1024, steps=5)
         return grow_forest(points, weights, rng, self.slices, rule, _heights)
+
+    def grow_for_clouds(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
+        """Points of clouds seldom repeat, so only fine clusters match them. Narrow nodes place them sooner."""
+        rule = SplitRule(_DEPTH, clusters=12, cluster_size=2, least_size=2, sample_size=1024, steps=5)
+        return grow_forest(points, weights, rng, self.slices, rule, _heights)
+
+
+def slices_for(points: float) -> int:
+    """For items of so many `points`. A long one averages out the errors of a tree; a short one needs more."""
+    return max(round(14 / points**0.5), 1)
 
 
 def _heights(nodes: ClusterNodes) -> dict[str, Array]:

@@ -11,8 +11,9 @@ from itertools import pairwise
 import numpy as np
 
 from ..measures import Array, offsets_of
-from .family import Forest, ForestFamily, Placement, rounded_up
-from .geometry import check_axes, sampled_median
+from .family import Forest, Placement, rounded_up
+from .geometry import check_axes, distances_from, sampled_median
+from .height import HeightTrees
 from .routing import ClusterForest
 from .tree import Tree
 
@@ -53,7 +54,7 @@ class ShellForest(Forest):
 
     def place(self, points: Array) -> Placement:
         check_axes(points, len(self._centre))
-        numbers = self._cuts.searchsorted(_distances(points, self._centre))
+        numbers = self._cuts.searchsorted(distances_from(self._centre, points))
         attachments, leaves = np.empty((len(points), self.count), np.int32), np.empty(len(points))
         for number in np.unique(numbers):
             own = numbers == number
@@ -93,7 +94,7 @@ def forest_of(arrays: Mapping[str, Array], kind: type[Forest]) -> Forest:
 
 
 def grow_shells(
-    family: ForestFamily, points: Array, weights: Array, rng: np.random.Generator, depth: int = _DEPTH
+    family: HeightTrees, points: Array, weights: Array, rng: np.random.Generator, depth: int = _DEPTH
 ) -> Forest:
     """The family's trees for each shell of `points`; for all of them if there is one.
 
@@ -101,15 +102,15 @@ def grow_shells(
     is median ‖x − c‖ − median ‖x − c′‖ / √2 over its points x: their distance, less their root's height.
     """
     centre = sampled_median(points)
-    distances = _distances(points, centre)
+    distances = distances_from(centre, points)
     cuts = _cuts(distances) if depth else np.empty(0)
     if not len(cuts):
-        forest = family.grow_unplaced(points, weights, rng)
+        forest = family.grow_for_clouds(points, weights, rng)
         return ClusterForest(forest.arrays() | {"lenient": np.ones(1, bool)})
     shells, lengths, numbers = [], [], cuts.searchsorted(distances)
     for own in (numbers == number for number in range(len(cuts) + 1)):
         shells.append(grow_shells(family, points[own], weights[own], rng, depth - 1))
-        height = np.median(_distances(points[own], sampled_median(points[own]))) / 2**0.5
+        height = np.median(distances_from(sampled_median(points[own]), points[own])) / 2**0.5
         lengths.append(max(np.median(distances[own]) - height, 0))
     return _joined(shells, centre, cuts, rounded_up(lengths), family.forest)
 
@@ -142,11 +143,6 @@ def _cuts(distances: Array) -> Array:
 def _in_windows(octaves: Array, middles: Array) -> Array:
     """How many of the sorted `octaves` are in the window around each of the `middles`."""
     return octaves.searchsorted(middles + _WINDOW / 2) - octaves.searchsorted(middles - _WINDOW / 2)
-
-
-def _distances(points: Array, centre: Array) -> Array:
-    offsets = points - centre
-    return np.sqrt(np.square(offsets, out=offsets).sum(axis=1))
 
 
 def _under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
