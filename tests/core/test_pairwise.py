@@ -5,7 +5,7 @@ from gudhi.wasserstein import wasserstein_distance
 from scipy.spatial.distance import cdist
 
 import tswindex as tw
-from tswindex.core import pairwise, wasserstein_search
+from tswindex.core import many_rows, wasserstein_search
 
 KINDS = ["documents", "histograms", "clouds", "clouds on partitions", "diagrams", "diagrams on partitions"]
 
@@ -26,7 +26,7 @@ def sample(kind, rng, count=40):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_tsw_equals_the_l1_distance_of_embedded_rows(rng, kind, monkeypatch):
-    monkeypatch.setattr(pairwise, "_POINTS_A_BLOCK", 30)
+    monkeypatch.setattr(many_rows, "_POINTS_A_BLOCK", 30)
     index, items = sample(kind, rng)
     index.insert(items[:25])
     outside = index.pairwise(items[25:33], items[33:])

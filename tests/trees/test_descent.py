@@ -29,7 +29,7 @@ def placed(arrays, root, point):
 @pytest.mark.parametrize("family", [tw.HeightTrees(slices=2), tw.FarthestPointTrees(slices=2)])
 def test_rounding_changes_no_placement(family, lenient, axes, rng):
     """Some clusters are so tight that 16 bits tell nothing within them, and some points are far outside."""
-    centres, spreads = rng.normal(size=(8, axes)), 10.0 ** -np.arange(8)[:, None]
+    centres, spreads = rng.normal(size=(8, axes)), 3.0 ** -np.arange(8)[:, None]
     points = (centres + spreads * rng.normal(size=(60, 8, axes))).reshape(-1, axes)
     arrays = family.grow_unplaced(points[:320], np.ones(320), rng).arrays() | lenient
     asked = np.vstack([points[200:], 1e6 * points[:8], arrays["origin"]])

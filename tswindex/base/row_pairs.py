@@ -1,15 +1,24 @@
-"""ℓ1 distances between chosen pairs of sparse rows."""
+"""ℓ1 distances between chosen pairs of rows."""
 
 import numpy as np
 
 from ..measures import Array
 from .jit import jit
-from .l1 import sparse_distance
+from .l1 import dense_distance, sparse_distance
 from .rounding import CANCELLED
 from .rows import Csr, Fields, SparseRows
 
 _CANCELLED = 64 * CANCELLED
 """A sum over thousands of columns gathers about so many roundings."""
+
+
+@jit
+def dense_pair_distances(a: Array, a_rows: Array, b: Array, b_rows: Array) -> Array:
+    """From row `a_rows[i]` of the matrix `a` to row `b_rows[i]` of `b`."""
+    found = np.empty(len(a_rows))
+    for pair in range(len(found)):
+        found[pair] = dense_distance(a[a_rows[pair]], b[b_rows[pair]])
+    return found
 
 
 def pair_distances(a: SparseRows, a_rows: Array, b: SparseRows, b_rows: Array, zeros: Array) -> Array:

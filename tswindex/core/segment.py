@@ -45,6 +45,8 @@ class Segment:
     """What questions read, and its saved form. `postings.py` gives each when it is first needed."""
     columns: dict[str, Column] = field(default_factory=dict)
     """The fields of the metadata that filters have asked for."""
+    plain_rows: Array | None = None
+    """Without a search structure, each query needs the row of every item. So the first keeps dense ones."""
 
     @classmethod
     def build(cls, records: Records, embedding: Embedding, backend: str) -> "Segment":

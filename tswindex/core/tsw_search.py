@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..backends.choice import PLAIN
 from ..backends.inverted import InvertedSearcher
 from ..backends.inverted_scan import scan
 from ..backends.searcher import Candidates
 from ..base import topk
 from ..base.jit import jit
-from ..base.row_pairs import pair_distances
-from ..base.rows import Fields, Rows
+from ..base.row_pairs import dense_pair_distances, pair_distances
+from ..base.rows import DenseRows, Fields, Rows
 from ..base.topk import Neighbours
 from ..embedding import forest_distances
 from ..embedding.embedding import Embedding
@@ -74,6 +75,10 @@ def tsw_nearest(
 
 
 def _distances(embedding: Embedding, rows: Rows, segment: Segment, queries: Array, items: Array) -> Array:
+    if segment.backend == PLAIN and isinstance(rows, DenseRows):
+        if segment.plain_rows is None:
+            segment.plain_rows = embedding.rows(segment.measures).dense()
+        return dense_pair_distances(rows.matrix, queries, segment.plain_rows, items)
     if (kept := segment.rows) is None:
         return embedding.distances(rows, segment.measures, queries, items)
     return pair_distances(rows.sparse(), queries, kept, items, scratch(max(rows.width, kept.width)).masses)

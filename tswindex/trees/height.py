@@ -47,7 +47,7 @@ class HeightTrees(ForestFamily):
         return grow_forest(points, weights, rng, self.slices, rule, _heights)
 
     def grow_for_clouds(self, points: Array, weights: Array, rng: np.random.Generator) -> Forest:
-        """Points of clouds seldom repeat, so only fine clusters match them. Narrow nodes place them sooner."""
+        """Their points seldom repeat, so only fine clusters match them. Narrow nodes place them sooner."""
         rule = SplitRule(_DEPTH, clusters=12, cluster_size=2, least_size=2, sample_size=1024, steps=5)
         return grow_forest(points, weights, rng, self.slices, rule, _heights)
 
