@@ -47,27 +47,23 @@ def tsw_nearest(
         for group in set(groups.tolist()):
             own = np.flatnonzero(groups == group)
             own_radii = None if radii is None else np.broadcast_to(radii, len(queries))[own]
-            nearest = tsw_nearest(
-                embedding, queries.take(own), segments, allowed, k, own_radii, effort, rough
-            )
-            hits.update(zip(own.tolist(), nearest, strict=True))
+            found = tsw_nearest(embedding, queries.take(own), segments, allowed, k, own_radii, effort, rough)
+            hits.update(zip(own.tolist(), found, strict=True))
         return [hits[query] for query in range(len(queries))]
 
+    group = 0 if groups is None else groups.item(0)
     rows, top, start = embedding.rows(queries), topk.heaps(len(queries), k, radii), 0
     for segment, mask in zip(segments, allowed, strict=True):
-        searcher, mask = (
-            segment.searcher,
-            _searched(segment, mask, 0 if groups is None else groups.item(0), k),
-        )
+        searcher, mask = segment.searcher, _searched(segment, mask, group, k)
         if type(searcher) is InvertedSearcher and type(embedding) is VocabularyEmbedding and not rough:
             _in_one_call(searcher.fields, *embedding.fields(rows, segment.measures), mask, start, *top)
         else:
             thresholds = top[0][:, 0].copy()
-            for found in searcher.candidates(rows, mask, k, thresholds, effort):
-                if found.exact or (rough and searcher.has_tight_bounds):
-                    _push(found.queries, found.items, found.bounds, start, *top, thresholds)
+            for pairs in searcher.candidates(rows, mask, k, thresholds, effort):
+                if pairs.exact or (rough and searcher.has_tight_bounds):
+                    _push(pairs.queries, pairs.items, pairs.bounds, start, *top, thresholds)
                     continue
-                for asking, items in _batches(found, thresholds, k):
+                for asking, items in _batches(pairs, thresholds, k):
                     distances = _distances(embedding, rows, segment, asking, items)
                     _push(asking, items, distances, start, *top, thresholds)
         start += segment.count
@@ -75,6 +71,7 @@ def tsw_nearest(
 
 
 def _distances(embedding: Embedding, rows: Rows, segment: Segment, queries: Array, items: Array) -> Array:
+    """`Embedding.distances`, from the segment's own rows where it has those."""
     if segment.backend == PLAIN and isinstance(rows, DenseRows):
         if segment.plain_rows is None:
             segment.plain_rows = embedding.rows(segment.measures).dense()

@@ -41,15 +41,17 @@ def hashed_stop_words(stop_words: Collection[str], names: Collection[str]) -> Ha
     return hashed(pack([*stop_words, *names]), len(stop_words) + len(names))._replace(known=len(stop_words))
 
 
-def interned(texts: list[str], stop_words: Fields, stored: Fields) -> tuple[list[str], Array, Array]:
+def interned(
+    texts: list[str], stop_words: Fields, stored: Fields, first: int
+) -> tuple[list[str], Array, Array]:
     """The distinct other words of `texts`, a number for each word, and where each text's numbers start.
 
     Words are separated by spaces alone. `stop_words` are left out. One that is `stored`, and is no name, has
-    its number there; any other has −1 − its place among the distinct ones.
+    its number there; the distinct others are numbered from `first` on.
     """
     joined = "\n".join([*texts, ""]).encode()
     others, offsets = bytearray(len(joined) + 1), np.empty(len(texts) + 1, np.int64)
-    numbers, size = _interned(joined, stop_words, stored, others, offsets)
+    numbers, size = _interned(joined, stop_words, stored, first, others, offsets)
     return others[1:size].decode().split('"')[:-1], numbers, offsets
 
 
@@ -73,24 +75,27 @@ def _fill(packed: Array, count: int, slots: Array) -> None:
 
 @jit
 def _interned(
-    text: Any, stop_fields: Fields, stored_fields: Fields, others: Any, offsets: Array
+    text: Any, stop_fields: Fields, stored_fields: Fields, number: int, others: Any, offsets: Array
 ) -> tuple[Array, int]:
-    """Write the `offsets`, and the `others` from byte 1 on. Give the numbers, and where the others end."""
+    """Write the `offsets`, and the `others` from byte 1 and this `number` on.
+
+    Returns the number of each word, and where the others end.
+    """
     stop_words, stored = HashedWords(*stop_fields), HashedWords(*stored_fields)
     words = np.empty((len(text) // 2 + 1, 4), np.int64)
     count = _split(text, stop_words, stored.slots, words, offsets)
     numbers, slots = np.empty(count, np.int32), np.zeros(2 * count + 1, np.int64)
     _write_numbers(text, words[:count], stored, numbers)
-    size, distinct = 1, 0
+    size = 1
     for word in range(count):
         if numbers[word] < 0:
             first, stop = words[word, 0], words[word, 1]
             slot = _slot(text, first, stop, np.uint64(words[word, 2]), others, slots)
             if not slots[slot]:
-                slots[slot], distinct = (size << 32) + distinct, distinct + 1
+                slots[slot], number = (size << 32) + number, number + 1
                 for at in range(first, stop + 1):
                     others[size], size = text[at] if at < stop else _QUOTE, size + 1
-            numbers[word] = -1 - np.int32(slots[slot])
+            numbers[word] = np.int32(slots[slot])
     return numbers, size
 
 

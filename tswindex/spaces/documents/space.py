@@ -150,16 +150,15 @@ class Documents(OpenVocabularySpace):
 
     def _read_strings(self, texts: list[str], vocabulary: Vocabulary, skip_empty: bool) -> Batch:
         """Here every word has a vector. With `weights`, even the stored ones are needed as text."""
-        weighted, masses = bool(self._weights), _COUNTS
-        words, rows, offsets = self._splitter.numbered(
-            texts, _NONE_STORED if weighted else vocabulary.hashed()
-        )
+        first, weighted, masses = vocabulary.size, bool(self._weights), _COUNTS
+        stored = _NONE_STORED if weighted else vocabulary.hashed()
+        words, rows, offsets = self._splitter.numbered(texts, stored, first)
         if words:
+            masses = self._weights.of(words)[rows - first] if weighted else masses
             vocabulary, met = self._meet(words, vocabulary)
-            places = (rows < 0).nonzero()[0]
-            numbers = ~rows[places]
-            rows[places] = np.array(met, np.int32)[numbers]
-            masses = self._weights.of(words)[numbers] if weighted else masses
+            if met != [*range(first, first + len(met))]:  # some were not new after all
+                places = (rows >= first).nonzero()[0]
+                rows[places] = np.array(met, np.int32)[rows[places] - first]
         measures, empty = tally(rows, masses, offsets)
         if empty and not skip_empty:
             raise ItemError(empty[0], _why_empty(self.tokens(texts[empty[0]])))

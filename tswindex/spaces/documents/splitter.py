@@ -70,10 +70,10 @@ class Splitter:
             return words
         return self._listed_spellings.replaced(words)
 
-    def numbered(self, texts: list[str], stored: Fields) -> tuple[list[str], Array, Array]:
+    def numbered(self, texts: list[str], stored: Fields, first: int) -> tuple[list[str], Array, Array]:
         """`words` for `texts`, as `interned` gives them, unless it `replaces_phrases`."""
         spaced = [self._spaced(text)[0] for text in texts]
-        others, numbers, offsets = interned(spaced, self._hashed_stop_words, stored)
+        others, numbers, offsets = interned(spaced, self._hashed_stop_words, stored, first)
         return [*map(str.lower, others)], numbers, offsets
 
     @lazy
