@@ -38,6 +38,12 @@ def shifted(rng, axes):
     return [(points + np.eye(axes)[-1] * shift, weights) for shift in (0, *np.logspace(-6, 3, 13))]
 
 
+def far_query(rng, axes):
+    """The distances differ only from their fourth digit on."""
+    (points, weights), *items = plain(rng, axes, count=5, sizes=(2, 12))
+    return [(30 * points + 1e4 * rng.random(axes), weights), *items]
+
+
 def near_points(rng, axes):
     points, weights = plain(rng, axes)[0]
     return [
@@ -73,6 +79,7 @@ INPUTS = {
     "single points": single_points,
     "single points far from zero": moved(single_points, offset=1e9),
     "shifted": shifted,
+    "far query": far_query,
     "near points": near_points,
     "near weights": near_weights,
     "outliers": outliers,

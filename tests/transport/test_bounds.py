@@ -20,7 +20,7 @@ from scipy.spatial.distance import cdist
 
 import tswindex as tw
 from tswindex.base.rounding import SLACK
-from tswindex.transport.bounds import coarse_dual, rwmd, table_dual
+from tswindex.transport.bounds import coarse_dual, rwmd, table_dual, tangent
 from tswindex.transport.bounds.cloud_dual import CLOUD_DUAL
 from tswindex.transport.bounds.coarse_dual import COARSE_DUAL
 from tswindex.transport.bounds.diagram_dual import DIAGRAM_DUAL
@@ -29,6 +29,7 @@ from tswindex.transport.bounds.persistence import PERSISTENCE
 from tswindex.transport.bounds.rwmd import RWMD
 from tswindex.transport.bounds.sliced import SLICED
 from tswindex.transport.bounds.table_dual import TABLE_DUAL
+from tswindex.transport.bounds.tangent import TANGENT
 from tswindex.transport.bounds.tree_dual import TREE_DUAL
 from tswindex.transport.bounds.tree_sums import TREE_SUMS
 from tswindex.transport.costs import CostScale, cost_matrix
@@ -144,6 +145,7 @@ def listed(*bounds, potential=False):
             patch.object(rwmd, "_WORTH_A_POTENTIAL", worth),
             patch.object(table_dual, "_WORTH_A_TABLE", 0),
             patch.object(coarse_dual, "MAX_BOUNDED", 0),
+            patch.object(tangent, "_FAR", 0),
         ):
             return [bounds_of(bound, query, segment, threshold) for bound in bounds][-1]
 
@@ -204,6 +206,7 @@ BOUNDS = {
     "RWMD with a potential": Bound(listed(RWMD, potential=True), WORDS, 0.55),
     "table dual": Bound(listed(TABLE_DUAL), WORDS, 0.9),
     "table dual after the scan": Bound(listed(RWMD, TABLE_DUAL, potential=True), WORDS, 0.9),
+    "tangent": Bound(listed(TANGENT), ["clouds in many dimensions"], 0.5),
     "word early stop": Bound(early_stop, WORDS, 0.8),
     "tree sums": Bound(listed(TREE_SUMS), ["taxa"], 0.8),
     "tree dual": Bound(listed(TREE_DUAL), ["taxa"], 0.95, ORDERS[1:]),

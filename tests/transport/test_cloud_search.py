@@ -82,6 +82,32 @@ def test_search_equals_brute_force(rng, order, dimension):
         assert k == 500 or hits.stages["solved"] + hits.stages["stopped early"] < 40
 
 
+@pytest.mark.parametrize("order", [1.0, 2.0, 32.0])
+def test_no_bound_exceeds_the_distance_of_a_far_query_in_many_dimensions(rng, order):
+    """Items of one point make the tangent bound tight."""
+    for scale, offset, far in itertools.product((1e-60, 1, 1e60), (0, 1e9), (20, 1e4, 1e8)):
+        items = [random_cloud(rng, most, 30) for most in (1, 1, 6, 20)]
+        stored = [cloud((item.points + offset) * scale, item.weights) for item in items]
+        for points in (items[3].points * far, items[3].points + far, items[0].points + far):
+            a = cloud((points + offset) * scale)
+            distances = np.array([METRIC.distance(a, b, order) for b in stored])
+            for threshold in distances.max() * np.array([0.5, 1, 100]):
+                bounds = every_bound(METRIC, a, Measures.join(stored), order, threshold)
+                assert (bounds <= distances * topk.SLACK).all()
+
+
+@pytest.mark.parametrize("order", [1.0, 2.0])
+@pytest.mark.parametrize("dimension", [2, 40])
+def test_a_far_query_leaves_few_to_solve(rng, order, dimension):
+    items = rng.normal(size=(400, 20, dimension))
+    index = tw.Index(tw.PointClouds())
+    index.insert(list(items[1:] - items[1:].mean(axis=1, keepdims=True) * (dimension == 2)))
+    for query in (items[0] * 100, items[0] * 10 + 100):
+        hits = index.query(query, 5, distance="wasserstein", order=order)
+        assert hits.ids == index.query(query, 399, distance="wasserstein", order=order).ids[:5]
+        assert hits.stages["solved"] + hits.stages["stopped early"] < 130
+
+
 def test_too_high_an_order_is_refused():
     small = cloud([[0, 0]])
     for attempt in METRIC.distance, METRIC.plan:

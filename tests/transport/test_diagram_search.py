@@ -10,6 +10,7 @@ from cascades import every_bound, nearest, solves, view
 from oracles import bottleneck
 from scipy.optimize import linear_sum_assignment
 
+import tswindex as tw
 from tswindex.base import topk
 from tswindex.measures import Measures
 from tswindex.transport.metric import Query
@@ -284,3 +285,13 @@ def test_a_pair_too_large_is_refused(rng, order):
     for attempt in (metric.distance, metric.plan, lambda a, b, p: search(metric, a, b, p, 1, np.arange(1))):
         with pytest.raises(ValueError, match=r"20,001 and 20,001 points.*limit is 400,000,000"):
             attempt(large, large, order)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_a_far_query_leaves_few_to_solve(rng, order):
+    items = rng.random((400, 12, 2)).cumsum(axis=2)
+    index, options = tw.Index(tw.Diagrams()), {"distance": "wasserstein", "order": order}
+    index.insert(list(items[1:]))
+    hits = index.query(items[0] * 100, 5, **options)
+    assert hits.ids == index.query(items[0] * 100, 399, **options).ids[:5]
+    assert hits.stages["solved"] + hits.stages["stopped early"] < 80

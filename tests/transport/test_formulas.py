@@ -1,6 +1,7 @@
 """Each lower bound against its formula in plain numpy."""
 
 import numpy as np
+import ot
 import pytest
 from cascades import bounds_of, view
 from oracles import METRICS, spanning_tree
@@ -15,6 +16,7 @@ from tswindex.transport.bounds.hausdorff import HAUSDORFF
 from tswindex.transport.bounds.persistence import ENDS, PERSISTENCE, SIZES
 from tswindex.transport.bounds.sliced import SLICED, _frames
 from tswindex.transport.bounds.table_dual import TABLE_DUAL
+from tswindex.transport.bounds.tangent import TANGENT
 from tswindex.transport.bounds.tree_dual import TREE_DUAL
 from tswindex.transport.bounds.tree_sums import TREE_SUMS
 from tswindex.transport.costs import CostScale
@@ -171,6 +173,20 @@ def test_table_dual(order, rng):
     guess = np.where(excess[a > 0] > 0, 0, -np.inf)
     expected = dual(cost, b[b > 0], a[a > 0], guess) ** (1 / order)
     assert found == pytest.approx(expected, rel=0.04)
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(100, 1), (0, 50), (1e4, 50)])
+def test_tangent(order, shift, scale, rng):
+    """It is the optimum under the tangents at the centre, but for a small share of what the plan decides."""
+    x, y = rng.normal(size=(40, 30)), rng.normal(shift, scale, (50, 30))
+    centre = np.median(x, axis=0)
+    norms = np.linalg.norm(y - centre, axis=1)
+    cost = norms**order - (x - centre) @ (order * norms ** (order - 2) * (y - centre).T)
+    reduced = cost - cost.min(axis=0)
+    reduced -= reduced.min(axis=1, keepdims=True)
+    expected = ot.emd2([], [], reduced) + (cost - reduced).mean()
+    found = bound(TANGENT, tw.PointClouds(), y, x, order, expected ** (1 / order)) ** order
+    assert expected - 0.1 * (cost.mean() - expected) < found <= expected
 
 
 def test_the_first_potentials_of_a_matching(order, rng):

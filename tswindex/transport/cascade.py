@@ -113,13 +113,17 @@ class Cascade:
         self.stages[stage] += len(items) - self._solve(segment, items, bounds)
 
     def _solve(self, segment: SegmentView, items: Array, bounds: Array) -> int:
-        """Solve `items` in batches, for as long as their `bounds` are within the threshold; count those."""
+        """Solve `items` for as long as their `bounds` are within the threshold, and count those.
+
+        Batches grow with the solves so far, since each is less likely to lower the threshold.
+        """
         query, stored, start = self._query, segment.measures, 0
         costs = 1 + len(query.measure.weights) * len(stored.weights) // len(stored)
         usual, most = 1 + max(len(self._distances) // 16, _CALL // costs), 1 + LONG // costs
         while start < len(items) and bounds[start] <= (threshold := self._threshold()):
             within = int(bounds.searchsorted(threshold, "right"))
-            size = min(max(self._vacancies(), usual), most, within - start)
+            begun = self.stages["solved"] + self.stages["stopped early"] - len(self._distances)
+            size = min(max(self._vacancies(), usual, begun // 4), most, within - start)
             batch = items[start : start + size]
             found = in_this_thread(query.metric.solve, query, stored, batch, threshold)
             solved = _push(self._distances, self._positions, found, batch, segment.start)

@@ -40,9 +40,12 @@ def capped_points(axes: int, count: int) -> CappedPoints:
 def point_bound(
     problem: DualProblem, n: int, scale: CostScale, axes: int, error: float, epsilon: float
 ) -> float:
-    """A lower bound on W_p from `fill_costs`, where moving the points may have changed W_p by `error`."""
-    target = power(1 + error + 1 / 256, scale.order)
-    value = improved_value(problem, n, feasible_value(problem, n), target, epsilon)
+    """A lower bound on W_p from `fill_costs`, where moving the points may have changed W_p by `error`.
+
+    The first ε is at most what the first value lacks, which for a far query is a tiny share of the whole.
+    """
+    target, value = power(1 + error + (axes + 16) * FLOAT32, scale.order), feasible_value(problem, n)
+    value = improved_value(problem, n, value, target, min(epsilon, target - value))
     return root(value, scale.order) * (1 - (axes + 8) * FLOAT32) - error
 
 

@@ -31,7 +31,7 @@ _EPSILON, _MANY = 0.06, 256
 """Times the root of the number of points, and over their weight, the first ε; less for more than `_MANY`."""
 
 _NEGLIGIBLE = 2.0**-6
-"""Points nearest the diagonal are left out, up to this share of the threshold. The bound falls as much."""
+"""Points nearest the diagonal are left out, up to this share of the `_resolution`, which the bound loses."""
 
 _SHARES = 6
 """A point is left out only if it takes less than so many even shares of that."""
@@ -78,12 +78,16 @@ def _bounds(
     own, most = _most_persistent_first(query), longest(stored.offsets, items) + 1
     size, bounds = len(own.weights), np.empty(len(items))
     origin = own.points[size // 4, BIRTH] if size else 0.0
-    m = _write(own, origin, scale, capped_points(3, size + 1), np.empty(size + 1, np.float32)).size
+    resolution = _resolution(stored, items, scale)
+    negligible = power(_NEGLIGIBLE * resolution, scale.order)
+    m = _write(
+        own, origin, scale, negligible, capped_points(3, size + 1), np.empty(size + 1, np.float32)
+    ).size
     x, y, weights = capped_points(3, most), capped_points(3, m + 1), np.empty(most, np.float32)
     problem = dual_problem(min(most, most_costs // (m + 1)), m + 1)
-    ours = _write(own, origin, scale, y, problem.b)
+    ours = _write(own, origin, scale, negligible, y, problem.b)
     for at in range(len(items)):
-        theirs, bounds[at] = _write(diagram_at(stored, items[at]), origin, scale, x, weights), 0.0
+        theirs, bounds[at] = _write(diagram_at(stored, items[at]), origin, scale, negligible, x, weights), 0.0
         n, error = theirs.size + 1, ours.error + theirs.error
         if n <= len(problem.a) and error < 1 and n + m > 1:
             for i in range(n):
@@ -91,9 +95,24 @@ def _bounds(
             problem.a[n - 1], problem.b[m] = ours.weight, theirs.weight
             _guess_potentials(problem, y, m if len(sums) else 0, sums, items[at], scale)
             fill_costs(x, n, y, scale, problem.cost)
-            epsilon = _EPSILON * np.sqrt(n) * min(1, _MANY / n) / (ours.weight + theirs.weight)
+            epsilon = _EPSILON * resolution * np.sqrt(n) * min(1, _MANY / n) / (ours.weight + theirs.weight)
             bounds[at] = point_bound(problem, n, scale, 3, error, epsilon)
     return bounds
+
+
+@jit(inline=True, allocates=False)
+def _resolution(stored: DiagramBatch, items: Array, scale: CostScale) -> float:
+    """How much the distances to the items may differ, as a share of the threshold, and at most 1.
+
+    Each is within the item's own distance from the empty diagram of the query's, however far the query is.
+    """
+    sample, total = items[:: len(items) // 4 + 1], 0.0
+    for item in sample:
+        for row in range(stored.offsets[item], stored.offsets[item + 1]):
+            if is_finite(stored.points[row, LAYER]):
+                persistence = abs(stored.points[row, DEATH] - stored.points[row, BIRTH])
+                total += stored.weights[row] * capped_cost(persistence * slope(scale.norm), scale)
+    return min(max(root(total / len(sample), scale.order), FLOAT32_FORMULA), 1.0)
 
 
 @jit(inline=True)
@@ -112,9 +131,11 @@ def _most_persistent_first(diagram: DiagramBatch) -> Diagram:
 
 
 @jit(allocates=False)
-def _write(diagram: Diagram, origin: float, scale: CostScale, out: CappedPoints, weights: Array) -> _Written:
+def _write(
+    diagram: Diagram, origin: float, scale: CostScale, negligible: float, out: CappedPoints, weights: Array
+) -> _Written:
     """Write the points that count and their `weights`, and then the diagonal."""
-    points, negligible = diagram.points, power(_NEGLIGIBLE, scale.order)
+    points = diagram.points
     n, total, extent, dropped = 0, 0.0, 0.0, 0.0
     for row in range(len(points)):
         if not is_finite(points[row, LAYER]):

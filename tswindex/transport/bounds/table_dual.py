@@ -29,6 +29,9 @@ _WORTH_ITERATING = 64
 _WORTH_TRUE_COSTS = 16
 """With fewer points a side, all true costs take little longer than a few."""
 
+_TRUE_COSTS_A_ROW = 8
+"""Where rows need more, the levels are too coarse to help, and the solver computes all costs sooner."""
+
 
 class _Tabled(NamedTuple):
     """Items whose points have rows in a table."""
@@ -38,9 +41,18 @@ class _Tabled(NamedTuple):
     """Of those points, end to end. They are used up."""
     potential: Array
     """Of the query's points, from the scan."""
+    thresholds: Array
 
 
 def _compute(query: Query, segment: SegmentView, items: Array, threshold: float) -> Array:
+    return table_bounds(query, segment, items, np.full(len(items), threshold))
+
+
+TABLE_DUAL = PairBound("Sinkhorn dual", _compute, needs_threshold=False)
+
+
+def table_bounds(query: Query, segment: SegmentView, items: Array, thresholds: Array) -> Array:
+    """A bound for each item, under a threshold of its own."""
     own, (stored, shared) = query.metric.of_query(query), query.metric.numbered(segment)
     bounds = np.zeros(len(items))
     if scanner := scanner_of(query, stored.vectors):
@@ -52,23 +64,17 @@ def _compute(query: Query, segment: SegmentView, items: Array, threshold: float)
         table = Table(query, stored.vectors, shared, points)
         potential = np.zeros(table.width, np.float32)
     for part, _ in table.cover(stored.ids, stored.offsets, items):
-        bounds[part] = _bounds(
-            own, stored, table.levels, _Tabled(items[part], table.rows, potential), threshold
-        )
+        tabled = _Tabled(items[part], table.rows, potential, thresholds[part])
+        bounds[part] = _bounds(own, stored, table.levels, tabled)
     return bounds
 
 
-TABLE_DUAL = PairBound("Sinkhorn dual", _compute, needs_threshold=False)
-
-
 @jit
-def _bounds(
-    query: VectorMeasures, stored: VectorMeasures, table: Levels, tabled: _Tabled, threshold: float
-) -> Array:
+def _bounds(query: VectorMeasures, stored: VectorMeasures, table: Levels, tabled: _Tabled) -> Array:
     m, most, first = len(query.weights), longest(stored.offsets, tabled.items), 0
     problem, surplus, bounds = dual_problem(most, m), surplus_for(m, most), np.empty(len(tabled.items))
-    target = power(threshold / table.unit, table.order)
     for at, item in enumerate(tabled.items):
+        target = power(tabled.thresholds[at] / table.unit, table.order)
         weights = stored.weights[stored.offsets[item] : stored.offsets[item + 1]]
         rows, first = tabled.rows[first : first + len(weights)], first + len(weights)
         cancel(query, stored, item, surplus)
@@ -113,7 +119,11 @@ def _use_true_costs(problem: DualProblem, table: Levels, rows: Array, query: Arr
     cost, guess, (m, axes), width = problem.cost, problem.guess, query.shape, len(problem.guess)
     for j in range(width):
         guess[j] = guess[j] if problem.b[j] > 0 else -np.inf
+    allowed = m
     for i in range(len(rows)):
+        if allowed < 0:
+            return
+        allowed += _TRUE_COSTS_A_ROW
         for axis in range(0, axes, LANES):
             simd.prefetch(vectors, table.words[rows[min(i + 2, len(rows) - 1)]] * axes + axis)
         vector, best = vectors[table.words[rows[i]]], np.float32(np.inf)
@@ -124,7 +134,7 @@ def _use_true_costs(problem: DualProblem, table: Levels, rows: Array, query: Arr
                 close = simd.at_most(gaps, simd.splat(bar))
                 while close:
                     j = min(first + simd.trailing_zeros(close), m - 1)
-                    close &= close - np.uint64(1)
+                    close, allowed = close & (close - np.uint64(1)), allowed - 1
                     length = max(np.sqrt(_squared_distance(query[j], vector)) - LEAST_DISTANCE, 0.0)
                     true = power(min(length / table.unit, 1.0), table.order)
                     cost[i, j] = true if true > FLOAT32_LEAST else 0.0

@@ -12,6 +12,7 @@ from ..bounds.coarse_dual import COARSE_DUAL
 from ..bounds.rwmd import RWMD
 from ..bounds.sliced import SLICED
 from ..bounds.table_dual import TABLE_DUAL
+from ..bounds.tangent import TANGENT
 from ..costs import check_order
 from ..metric import Metric, PairBound, Plan, Query, Scan, SegmentView
 from ..solvers.euclidean import moving, solve_items
@@ -37,7 +38,7 @@ class EuclideanMetric(Metric):
         check_order(query.order)
         size, axes = query.measure.points.shape
         if axes > _FEW_AXES:
-            return RWMD, TABLE_DUAL
+            return RWMD, TANGENT, TABLE_DUAL
         if axes == 1:
             return (SLICED,)
         return (SLICED, CLOUD_DUAL, COARSE_DUAL) if size >= LARGE_QUERY else (SLICED, CLOUD_DUAL)
