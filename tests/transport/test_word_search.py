@@ -27,6 +27,7 @@ def every_stage(monkeypatch):
     """Small searches take the steps that large ones do."""
     monkeypatch.setattr(rwmd, "_WORTH_A_POTENTIAL", 0)
     monkeypatch.setattr(rwmd, "_SAMPLE", 32)
+    monkeypatch.setattr(rwmd, "_WORTH_EFFORTS", 2000)
     monkeypatch.setattr(table_dual, "_WORTH_A_TABLE", 0)
     monkeypatch.setattr(columns, "_USES", 0.1)
 

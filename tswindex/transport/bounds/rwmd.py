@@ -18,7 +18,7 @@ import numpy as np
 from ...base import simd
 from ...base.jit import jit
 from ...base.rounding import FLOAT32_FORMULA, SURPLUS_ERROR
-from ...measures import Array, Measures, offsets_of
+from ...measures import Array, Measures
 from ..metric import Query, Scan, SegmentView
 from ..quantised.codes import Codes, codes_for
 from ..quantised.columns import KeptColumns
@@ -31,14 +31,20 @@ _ONE = 0xFFFF
 _SPAN = 4096
 """So many stored points are summed before their items are looked at."""
 
-_FIRST_CHUNK, _LARGEST_CHUNK = 1 << 14, 1 << 18
+_FIRST_CHUNK, _LARGEST_CHUNK = 1 << 14, 1 << 21
 """In points. Unless the common words are known, chunks start short, and each one's words help the next."""
 
-_COMMON = 3
+_COMMON = 5
 """A scan under a loose threshold starts with the c-transform of the words that are in this many items."""
 
 _SAMPLE, _WORTH_A_POTENTIAL = 1024, 1 << 25
 """The potential comes from a sample of so many points. It repays that where a scan weighs so many pairs."""
+
+_EFFORTS, _WORTH_EFFORTS = (0.8, 1.1), 1 << 15
+"""An item asks in turn for so many times the words that would just rule it out, and then for all of them.
+
+That is where they have this many levels. Otherwise it asks for all at once.
+"""
 
 _EPSILON, _ITERATIONS = 0.02, 8
 
@@ -120,8 +126,8 @@ class _Transform(NamedTuple):
 class _Survivors(NamedTuple):
     items: Array
     paid: Array
-    ends: Array
-    """Where each item's part of `unknown` ends."""
+    starts: Array
+    """Where each item's part of `unknown` starts, and where the last one ends."""
     unknown: Array
     """The stored points whose c-transform was not known, and so counted as 0."""
 
@@ -161,16 +167,17 @@ class Scanner:
         return items, table.unit * np.maximum(paid / _ONE**2 - self._subtracted, 0) ** (1 / self._order)
 
     def _scan_chunk(self, stored: _Items, start: int, stop: int, most: int) -> tuple[Array, Array]:
-        """The items that pay at `most` so much: first for the known words, and then for all."""
-        items, paid, ends, unknown = _Survivors(*_sum_known(self._transform, stored, start, stop, most))
-        if len(unknown):
-            words = stored.ids.take(unknown)
+        """The items that pay at `most` so much: for the known words, for a few more, and then for all."""
+        left = _Survivors(*_sum_known(self._transform, stored, start, stop, most))
+        paid, is_long = left.paid.copy(), len(left.unknown) * self.table.width > _WORTH_EFFORTS
+        for effort in (*_EFFORTS, np.inf, 0.0) if is_long else (np.inf, 0.0):
+            words = _sum_learnt(self._transform.words, stored, left, most, effort, paid)
+            if not len(words):
+                break
+            words.sort()  # the codes and kept columns are then read in their sequence
             self._learn(words)
-            further = offsets_of(self._transform.words.take(words) * stored.weights.take(unknown)).take(ends)
-            paid += further
-            paid[1:] -= further[:-1]
         near = paid <= most
-        return items[near], paid[near]
+        return left.items[near], paid[near]
 
     def _learn(self, words: Array) -> None:
         for rows in self.table.add(words):
@@ -219,12 +226,9 @@ def _sum_known(transform: _Transform, stored: _Items, start: int, stop: int, mos
     part is below 2³².
     """
     (words, staying, _), (ids, weights, offsets, allowed) = transform, stored
-    items, paid, ends = (
-        np.empty(stop - start, np.int64),
-        np.empty(stop - start, np.int64),
-        np.empty(stop - start, np.int64),
-    )
-    sums, unknown = np.empty(_SPAN + 1, np.uint32), np.empty(offsets[stop] - offsets[start], np.int64)
+    items, paid = np.empty(stop - start, np.int64), np.empty(stop - start, np.int64)
+    starts = np.empty(stop - start + 1, np.int64)
+    sums, unknown = np.empty(_SPAN + 1, np.uint32), np.empty(offsets[stop] - offsets[start], np.uint64)
     item, count, unknowns, before, total = start, 0, 0, np.uint32(0), 0
     for first in range(offsets[start], offsets[stop], _SPAN):
         end = min(first + _SPAN, offsets[stop])
@@ -237,10 +241,36 @@ def _sum_known(transform: _Transform, stored: _Items, start: int, stop: int, mos
         while item < stop and offsets[np.uint64(item + 1)] <= end:
             after = sums[np.uint64(offsets[np.uint64(item + 1)] - first)]
             if np.uint32(after - before) <= most and allowed[item]:
+                items[count], paid[count], starts[count] = item, np.uint32(after - before), unknowns
                 for point in range(offsets[item], offsets[item + 1]):
                     unknown[np.uint64(unknowns)] = point
                     unknowns += words[np.uint32(ids[np.uint64(point)])] == 0
-                items[count], paid[count], ends[count] = item, np.uint32(after - before), unknowns
                 count += 1
             item, before = item + 1, after
-    return items[:count], paid[:count], ends[:count], unknown[:unknowns]
+    starts[count] = unknowns
+    return items[:count], paid[:count], starts[: count + 1], unknown[:unknowns]
+
+
+@jit
+def _sum_learnt(
+    words: Array, stored: _Items, left: _Survivors, most: int, effort: float, paid: Array
+) -> Array:
+    """Bring up to date what the items have `paid`, for the words that were unknown. Gives some to learn next.
+
+    An item that lacks a share of `most` asks for words with `effort` times that share of its weight. Its
+    first words are the likeliest to serve other items too, since frequent words tend to have low ids.
+    """
+    ids, weights, wanted, count = stored.ids, stored.weights, np.empty(len(left.unknown), np.int32), 0
+    for at in range(len(paid)):
+        if paid[at] <= most:
+            points, total = left.unknown[left.starts[at] : left.starts[at + 1]], left.paid[at]
+            for point in points:
+                total += np.int64(weights[point]) * words[np.uint32(ids[point])]
+            paid[at], lacking = total, effort * (most + 1 - total) / most * _ONE
+            for point in points:
+                if not lacking > 0:
+                    break
+                is_unknown, wanted[count] = words[np.uint32(ids[point])] == 0, ids[point]
+                count += is_unknown
+                lacking -= is_unknown * weights[point]
+    return wanted[:count]

@@ -14,7 +14,7 @@ from .products import LANES, TOP, arrange, fill, unit_of
 KEPT_BYTES, _BYTES_A_POINT = 1 << 27, 128
 """The most that a segment's columns take: in all, and for each of its points."""
 
-_USES = 1.5
+_USES = 2
 """A column takes as long as so many queries spend on their own, since they need fewer rows."""
 
 _UNITS_APART = 1.25
