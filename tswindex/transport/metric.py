@@ -91,7 +91,7 @@ class Metric(ABC):
         return len(a.weights) * len(b.weights)
 
     def warm_up(self, measure: Measures) -> None:  # noqa: B027
-        """Run the kernels that only very large or ill-scaled pairs need, for items like this batch of one."""
+        """Run the kernels that only rare pairs or many queries need, for items like this batch of one."""
 
     def distance(self, a: Measures, b: Measures, order: float) -> float:
         """W_order between two batches of one item each."""

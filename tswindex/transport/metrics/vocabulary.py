@@ -13,7 +13,8 @@ from ..bounds.sliced import SLICED
 from ..bounds.table_dual import TABLE_DUAL
 from ..costs import check_order
 from ..metric import ONLY_ITEM, PairBound, Query, Scan, SegmentView
-from ..vectors import VectorMeasures
+from ..quantised.columns import merge
+from ..vectors import NO_IDS, VectorMeasures
 from .euclidean import LARGE_QUERY, EuclideanMetric
 
 _FEW_AXES = 8
@@ -45,6 +46,11 @@ class VocabularyMetric(EuclideanMetric):
     def distance(self, a: Measures, b: Measures, order: float) -> float:
         """Unlike a stored item, `b` may have `extra` rows."""
         return float(self._solve(Query(self, a, float(order)), b, self._gathered(b), ONLY_ITEM, np.inf)[0])
+
+    def warm_up(self, measure: Measures) -> None:
+        super().warm_up(measure)
+        no_levels = np.empty((0, 0), np.uint8)
+        merge(no_levels, NO_IDS, NO_IDS, no_levels)
 
     def coordinates(self, measures: Measures) -> Measures:
         points = self._gathered(measures).vectors.astype(np.float64, copy=False)
