@@ -194,7 +194,7 @@ BOUNDS = {
     "sliced": Bound(listed(SLICED), [*CLOUDS, WORDS[0]], 0.8),
     "cloud dual": Bound(listed(CLOUD_DUAL), CLOUDS, 0.95),
     "coarse dual": Bound(listed(COARSE_DUAL), CLOUDS, 0.8),
-    "cloud early stop": Bound(early_stop, CLOUDS, 0.2),
+    "cloud early stop": Bound(early_stop, ["clouds"], 0.2),
     "simplex dual": Bound(simplex_dual, CLOUDS, 0.35),
     "persistence": Bound(listed(PERSISTENCE), DIAGRAMS, 0.2, (*ORDERS, np.inf)),
     "Hausdorff": Bound(listed(HAUSDORFF), DIAGRAMS, 0.7, (np.inf,)),

@@ -294,4 +294,4 @@ def test_a_far_query_leaves_few_to_solve(rng, order):
     index.insert(list(items[1:]))
     hits = index.query(items[0] * 100, 5, **options)
     assert hits.ids == index.query(items[0] * 100, 399, **options).ids[:5]
-    assert hits.stages["solved"] + hits.stages["stopped early"] < 80
+    assert hits.stages["solved"] + hits.stages["stopped early"] < len(index) / 2

@@ -39,10 +39,10 @@ def levels():
         (simplex, pivots, "limit of pivots"),
         (
             refinement,
-            lambda: tw.PointClouds().wasserstein(tw.Measure([[0], [1]], [1, 1e-99]), [[0]]),
+            lambda: tw.PointClouds().wasserstein(tw.Measure([[0, 0], [1, 0]], [1, 1e-99]), [[0, 0]]),
             "weights",
         ),
-        (pair, lambda: tw.PointClouds().wasserstein([[1e-200]], [[0]]), "unit of length"),
+        (pair, lambda: tw.PointClouds().wasserstein([[1e-200, 0]], [[0, 0]]), "unit of length"),
         (layers, lambda: layers.layer_moves.py_func(DIAGRAM, DIAGRAM, 0, 2.0, 1.0, np.inf), "unit of length"),
         (assignment, paths, "limit of paths"),
         (bottleneck, levels, "limit of levels"),
