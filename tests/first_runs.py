@@ -59,11 +59,13 @@ def kernels(name):
 
 
 def write_list():
-    from tswindex.base.second_compiler import FIRST_RUNS
+    from tswindex.base.second_compiler import FIRST, FIRST_RUNS
 
     runs, sizes = defaultdict(list), {}
     for name in [*SPACES, "demo"]:
-        sizes |= (own := kernels(name))
+        own = kernels(name)
+        own[FIRST + next(iter(own))] = 0
+        sizes |= own
         for kernel in own:
             runs[kernel].append(name)
     lines = [f"{' '.join(runs[kernel])}\t{kernel}\n" for kernel in sorted(sizes, key=sizes.get, reverse=True)]

@@ -92,6 +92,13 @@ def test_a_change_in_a_called_kernel_is_noticed(either):
     assert [either.run(), either.run()] == ["21 compiled", "21 loaded"]
 
 
+def test_a_loaded_kernel_finds_numbas_runtime_and_no_more_is_imported(toy):
+    hashed = "import numpy as np\n" + INNER.format("len(np.empty(10 + (hash('text') == 0)))")
+    (toy.package / "inner.py").write_text(hashed)
+    check = "import sys; shifted(1); print('numba.np.linalg' in sys.modules)"
+    assert [toy.run(first=check), toy.run(first=check)] == ["True\n11 compiled", "False\n11 loaded"]
+
+
 def test_a_process_that_is_upgraded_while_it_runs_saves_nothing(toy):
     assert toy.run(first=f"open('toy/inner.py', 'w').write({INNER.format(20)!r})") == "11 compiled"
     assert toy.files() == []

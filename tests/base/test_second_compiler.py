@@ -38,9 +38,11 @@ if os.environ.get("OMP_NUM_THREADS") == "1":  # in the second process
 """
 LISTED = """# runs, kernel
 two\ttoy.later.other ["int64"]
+three\ttoy.later.other ["float64"]
 one\ttoy.later.doubled ["float64 1 C r"]
 one\ttoy.gone.kernel []
-one\ttoy.outer.shifted ["int64"]
+one three\ttoy.outer.shifted ["int64"]
+one\tfirst: toy.outer.shifted ["int64"]
 """
 BEGIN = """
 import os, threading, time, numpy as np

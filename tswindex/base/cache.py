@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -126,9 +127,12 @@ class KernelCache:
         return any(map(os.path.exists, self._paths(signature, context)))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba's own also imports all that compiling needs. Machine code refers only to these two."""
         from numba.core.compiler import CompileResult
+        from numba.core.runtime import rtsys
 
-        context.refresh()
+        import_module("numba.cpython.hashing")
+        rtsys.initialize(context)
         for path in self._paths(signature, context):
             with suppress(Exception):
                 content = path.read_bytes()

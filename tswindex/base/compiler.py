@@ -13,11 +13,12 @@ from numba import types
 from numba.core import compiler, errors, postproc, targetconfig, transforms, typing
 from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
 from numba.core.cpu import CPUContext
+from numba.core.runtime.context import NRTContext
 from numba.core.typed_passes import NativeLowering, NopythonRewrites
 from numba.core.types.functions import BaseFunction
 from numba.core.untyped_passes import InlineClosureLikes
 
-from .lowering import Lower
+from .lowering import Lower, holds_memory
 
 
 class Compiler(compiler.Compiler):
@@ -128,6 +129,16 @@ def _fuse_arrays(step: Any, state: Any) -> bool:
     return is_needed and _USUAL[NopythonRewrites, "run_pass"](step, state)
 
 
+def _meminfos(runtime: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+    """The blocks of memory that `value` refers to. numba also unpacks the fields that refer to none."""
+    models = runtime._context.data_model_manager
+    found = [(kind, models[kind].get_nrt_meminfo(builder, value))] if models[kind].has_nrt_meminfo() else []
+    for field, get in models[kind].traverse(builder):
+        if holds_memory(models[field]):
+            found += _meminfos(runtime, builder, field, get(value))
+    return found
+
+
 def _install_additions(context: Any) -> None:
     """numba imports all its implementations again whenever it looks for one in vain."""
     for registry in context._registries:
@@ -142,6 +153,7 @@ _REPLACEMENTS: dict[tuple[Any, str], Any] = {
     (JITCPUCodegen, "_library_class"): _Library,
     (JITCPUCodegen, "set_env"): _set_environment,
     (NativeLowering, "lowering_class"): Lower,
+    (NRTContext, "get_meminfos"): _meminfos,
     (BaseFunction, "get_call_type"): _call_type,
     (postproc.PostProcessor, "run"): _post_process,
     (InlineClosureLikes, "run_pass"): _inline_closures,

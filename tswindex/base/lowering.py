@@ -5,6 +5,7 @@ Each instruction is built, printed and parsed before LLVM sees it, and that is h
 
 import operator
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 from numba import types
@@ -12,6 +13,12 @@ from numba.core import analysis, cgutils, ir, lowering
 from numba.np.arrayobj import fix_integer_index, load_item, store_item
 
 _TUPLES = types.Tuple, types.UniTuple
+
+
+@cache
+def holds_memory(model: Any) -> bool:
+    """Whether the values of a type refer to anything whose references are counted."""
+    return model.contains_nrt_meminfo()
 
 
 class Lower(lowering.Lower):
@@ -33,14 +40,14 @@ class Lower(lowering.Lower):
             self._singly_assigned_vars |= assigned_once - self._needing_memory()
 
     def _find_uncounted(self, values: dict[str, list[Any]]) -> set[str]:
-        models = self.context.data_model_manager
-        counted = {kind for kind in set(map(self.typeof, values)) if models[kind].contains_nrt_meminfo()}
-        doubtful = {name for name in values if self.context.enable_nrt and self.typeof(name) in counted}
-        uncounted = set(values)
+        doubtful, uncounted = set(filter(self._holds_memory, values)), set(values)
         while owners := {n for n in doubtful if not all(self._borrows(v, uncounted) for v in values[n])}:
             doubtful -= owners
             uncounted -= owners
         return uncounted
+
+    def _holds_memory(self, name: str) -> bool:
+        return self.context.enable_nrt and holds_memory(self.context.data_model_manager[self.typeof(name)])
 
     def _borrows(self, value: Any, uncounted: set[str]) -> bool:
         """Whether `value` is an argument, or only selects or regroups what `uncounted` variables hold."""
@@ -82,12 +89,8 @@ class Lower(lowering.Lower):
     def lower_inst(self, inst: Any) -> None:
         if isinstance(inst, ir.Del) and inst.value in self._uncounted:
             return
-        borrows = (
-            isinstance(inst, ir.Assign)
-            and inst.target.name in self._uncounted
-            and self.context.enable_nrt
-            and self.context.data_model_manager[self.typeof(inst.target.name)].contains_nrt_meminfo()
-        )
+        target = inst.target.name if isinstance(inst, ir.Assign) else ""
+        borrows = target in self._uncounted and self._holds_memory(target)
         if borrows:
             self.context.enable_nrt = False  # the context is this function's own copy
         super().lower_inst(inst)

@@ -24,10 +24,12 @@ import numba
 from numba.core.registry import cpu_target
 
 from .cache import can_save
-from .signatures import compile_described, describe
+from .signatures import compile_described, describe, module_of
 from .threads import in_this_thread, thread_count
 
 FIRST_RUNS = Path(__file__).with_name("first_runs.txt")
+
+FIRST = "first: "
 
 _PATIENCE = 60
 """After waiting so many seconds for a kernel, this process compiles it too."""
@@ -38,7 +40,10 @@ _READY = b"ready\n"
 
 @cache
 def listed() -> dict[str, set[str]]:
-    """The described kernels, the largest first, and the runs that need each."""
+    """The described kernels, the largest first, and the runs that need each.
+
+    The kernel with which a run begins is listed again, after `FIRST`.
+    """
     with suppress(OSError, ValueError):
         rows = [line.split("\t") for line in FIRST_RUNS.read_text("utf-8").splitlines()[1:]]
         return {kernel: set(runs.split()) for runs, kernel in rows}
@@ -70,26 +75,24 @@ class _Schedule:
             with self._changed:
                 if self._job != line:
                     return
-                if not (smallest := self._take(-1)):
+                # Meanwhile it compiles the smallest, but imports nothing: its caller may be importing.
+                imported = [other for other in self._left() if module_of(other) in sys.modules]
+                if not imported:
                     self._changed.wait(0.1)
                     continue
-            with suppress(Exception):  # it imports nothing, since the caller may be in the midst of an import
-                compile_described(smallest, sys.modules.__getitem__)
+                self._taken.add(imported[-1])
+            with suppress(Exception):
+                compile_described(imported[-1], sys.modules.__getitem__)
 
     def _left(self) -> list[str]:
         """The kernels to come, the likeliest first. Runs are compared on the latest kernel first."""
         past = [describe(*needed) for needed in reversed(self.needed)]
         runs = set().union(*listed().values())
-        for line in past:
+        for line in [*past, FIRST + past[-1]]:
             runs = runs & listed().get(line, set()) or runs
-        left = [line for line, own in listed().items() if own & runs and line not in {*self._taken, *past}]
+        done = {*self._taken, *past, *(line for line in listed() if line.startswith(FIRST))}
+        left = [line for line, own in listed().items() if own & runs and line not in done]
         return sorted(left, key=lambda line: -len(listed()[line] & runs))
-
-    def _take(self, position: int) -> str | None:
-        if not (left := self._left()):
-            return None
-        self._taken.add(left[position])
-        return left[position]
 
     def _start(self) -> None:
         code = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as own; own.serve()"
@@ -124,7 +127,9 @@ class _Schedule:
 
     def _next_job(self) -> str | None:
         with self._changed:
-            self._job = None if self.is_over else self._take(0)
+            jobs = [] if self.is_over else self._left()[:1]
+            self._taken.update(jobs)
+            self._job = jobs[0] if jobs else None
             self._changed.notify_all()
             return self._job
 

@@ -18,6 +18,10 @@ def describe(kernel: Any, signature: Any) -> str:
     return f"{_name(kernel.py_func)} {json.dumps(list(map(_described, signature)))}"
 
 
+def module_of(line: str) -> str:
+    return line.partition(" ")[0].rpartition(".")[0]
+
+
 def compile_described(line: str, find_module: ModuleFinder) -> None:
     name, _, arguments = line.partition(" ")
     kernel = _named(name, find_module)
