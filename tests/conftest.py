@@ -18,6 +18,10 @@ def pytest_configure(config):
         from tswindex.base import jit
 
         assert jit.PLAIN
+    else:
+        from tswindex.base import second_compiler
+
+        second_compiler._schedule.stop()  # tests count threads, and other workers have the other cores
 
 
 @pytest.fixture(scope="session")

@@ -187,7 +187,7 @@ def serve() -> None:
             os._exit(0)
 
     Thread(target=read, daemon=True).start()
-    gc.set_threshold(200_000)
+    gc.disable()  # it lives for seconds
     cpu_target.target_context.refresh()  # before it asks, since each moment makes the guess better
     while os.write(sys.stdout.fileno(), _READY):
         with suppress(Exception):
