@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 
 from tswindex.base import topk
 from tswindex.base.rows import DenseRows
+from tswindex.core.tsw_search import among_kept_rows
 
 
 def walks(rng, count, width=600):
@@ -48,15 +49,17 @@ def search(
     thresholds, proposed, reranked = top[0][:, 0].copy(), set(), 0
     for segment in np.array_split(np.arange(len(matrix)), segments):
         searcher = kind(arrays or build(kind, matrix[segment], sparse), len(segment))
+        if kept := getattr(searcher, "kept", None):
+            among_kept_rows(*kept, as_rows(queries, sparse).dense(), allowed[segment], segment[0], *top)
+            thresholds[:] = top[0][:, 0]
+            continue
         for own in searcher.candidates(as_rows(queries, sparse), allowed[segment], k, thresholds, effort):
             for query, position, bound in zip(own.queries, segment[own.items], own.bounds, strict=True):
                 assert (query, position) not in proposed
                 assert bound <= true[query, position] * topk.SLACK
                 proposed.add((query, position))
                 if bound <= thresholds[query] * topk.SLACK:
-                    topk.push(
-                        top[0][query], top[1][query], bound if own.exact else true[query, position], position
-                    )
+                    topk.push(top[0][query], top[1][query], true[query, position], position)
                     thresholds[query], reranked = top[0][query, 0], reranked + 1
     found = [at[:count].tolist() for at, count in zip(top[1], topk.finish(*top), strict=True)]
     for query, positions in enumerate(found):

@@ -37,10 +37,7 @@ class Problem:
         self.searcher = cache(lambda kind: kind(self.arrays(kind), self.size))
 
     def _arrays(self, kind):
-        arrays = build(kind, self.rows[1:], self.sparse)
-        if kind is DenseSearcher:
-            arrays["rows"] = np.empty((0, 0))  # with rows of its own, it shows no bounds
-        return arrays
+        return build(kind, self.rows[1:], self.sparse)
 
 
 problem_of = cache(Problem)

@@ -9,9 +9,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..base import topk
-from ..base.jit import jit
-from ..base.l1 import dense_distance
 from ..base.rounding import float32_error
 from ..base.rows import Fields, Rows
 from ..measures import Array
@@ -20,7 +17,7 @@ from .blocks import stacked
 from .buckets import COARSE
 from .codes import BLOCK, Codes
 from .searcher import Candidates, Searcher, Source, check_range, stored
-from .sketch import Sketcher, chunks, sketch_dense
+from .sketch import Sketcher, chunks
 
 _SMALL = 2**22
 """So many float64 values are always kept: in a small set, embedding the hits again is most of a query."""
@@ -84,29 +81,22 @@ class DenseSearcher(Searcher):
             unit=self._sketcher.unit,
         )
         self._codes: Fields = tuple(own)
-        self._rows = stored(arrays, "rows", np.float64, None, None)
-        if len(self._rows) not in (0, count * self._sketcher.dense):
-            raise ValueError(f"{len(self._rows)} rows are kept, of {count}")
+        rows = stored(arrays, "rows", np.float64, None, None)
+        if len(rows) not in (0, count * self._sketcher.dense):
+            raise ValueError(f"{len(rows)} rows are kept, of {count}")
+        self.kept = (self._codes, self._sketcher.fields, rows) if len(rows) else None
+        """Its codes, its buckets and its whole rows, if it has those. They are all that a search needs."""
 
     def candidates(
         self, queries: Rows, allowed: Array, k: int, thresholds: Array, effort: float
     ) -> Iterator[Candidates]:
-        if len(self._rows):
-            yield Candidates(
-                *_nearest(
-                    self._codes, self._sketcher.fields, self._rows, queries.dense(), allowed, k, thresholds
-                ),
-                True,
-            )
-            return
         sketches, errors = self._sketcher(queries)
         for first in range(0, len(errors), _BATCH):
             own = slice(first, first + _BATCH)
-            lower = codes.coarse_bounds(self._codes, sketches[own], errors[own])
+            batch, limits = (sketches[own], errors[own]), thresholds[own]
+            lower = codes.coarse_bounds(self._codes, *batch)
             for most in (k, 0):
-                asking, items, bounds, more = codes.refine(
-                    self._codes, lower, sketches[own], errors[own], allowed, most, thresholds[own]
-                )
+                asking, items, bounds, more = codes.refine(self._codes, lower, *batch, allowed, most, limits)
                 yield Candidates(asking + first if first else asking, items, bounds)
                 if not more:
                     break
@@ -115,34 +105,3 @@ class DenseSearcher(Searcher):
 def without_rows(arrays: Mapping[str, Array]) -> dict[str, Array]:
     """The arrays of a `DenseSearcher` as they would be if its rows were too many to keep."""
     return {**arrays, "rows": np.empty((0, 0))}
-
-
-@jit
-def _nearest(
-    stored: Fields, buckets: Fields, rows: Array, queries: Array, allowed: Array, k: int, thresholds: Array
-) -> tuple[Array, Array, Array]:
-    """Both rounds at once, with the kept `rows` as a last and exact bound: `Candidates` of the k least."""
-    room, found = len(queries) * min(k, len(rows)), 0
-    asking, items, distances = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-    for query in range(len(queries)):
-        sketch, error = sketch_dense(buckets, queries[query : query + 1])
-        lower = codes.coarse_bounds(stored, sketch, error)
-        heaps = topk.empty(1, min(k, len(rows)), thresholds[query])
-        own, least, at = queries[query], heaps[0][0], heaps[1][0]
-        for most in (k, 0):
-            _, near, bounds, more = codes.refine(stored, lower, sketch, error, allowed, most, least)
-            _push_distances(own, rows, near, bounds, least, at)
-            if not more:
-                break
-        for entry, row in enumerate(at):
-            if row != topk.NONE:
-                asking[found], items[found], distances[found] = query, row, least[entry]
-                found += 1
-    return asking[:found], items[:found], distances[:found]
-
-
-@jit(allocates=False)
-def _push_distances(query: Array, rows: Array, items: Array, bounds: Array, least: Array, at: Array) -> None:
-    for entry, row in enumerate(items):
-        if bounds[entry] <= least[0] * topk.SLACK:
-            topk.push(least, at, dense_distance(query, rows[row]), row)

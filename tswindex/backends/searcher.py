@@ -23,8 +23,6 @@ class Candidates(NamedTuple):
     items: Array
     bounds: Array
     """A lower bound on the distance of each pair."""
-    exact: bool = False
-    """Whether those are the distances themselves."""
 
 
 class Searcher(ABC):

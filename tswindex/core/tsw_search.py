@@ -4,12 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..backends import codes
 from ..backends.choice import PLAIN
+from ..backends.dense import DenseSearcher
 from ..backends.inverted import InvertedSearcher
 from ..backends.inverted_scan import scan
 from ..backends.searcher import Candidates
+from ..backends.sketch import sketch_dense
 from ..base import topk
 from ..base.jit import jit
+from ..base.l1 import dense_distance
 from ..base.row_pairs import dense_pair_distances, pair_distances
 from ..base.rows import DenseRows, Fields, Rows
 from ..base.topk import Neighbours
@@ -56,11 +60,13 @@ def tsw_nearest(
     for segment, mask in zip(segments, allowed, strict=True):
         searcher, mask = segment.searcher, _searched(segment, mask, group, k)
         if type(searcher) is InvertedSearcher and type(embedding) is VocabularyEmbedding and not rough:
-            _in_one_call(searcher.fields, *embedding.fields(rows, segment.measures), mask, start, *top)
+            _among_words(searcher.fields, *embedding.fields(rows, segment.measures), mask, start, *top)
+        elif type(searcher) is DenseSearcher and searcher.kept:
+            among_kept_rows(*searcher.kept, rows.dense(), mask, start, *top)
         else:
             thresholds = top[0][:, 0].copy()
             for pairs in searcher.candidates(rows, mask, k, thresholds, effort):
-                if pairs.exact or (rough and searcher.has_tight_bounds):
+                if rough and searcher.has_tight_bounds:
                     _push(pairs.queries, pairs.items, pairs.bounds, start, *top, thresholds)
                     continue
                 for asking, items in _batches(pairs, thresholds, k):
@@ -101,7 +107,7 @@ def _batches(found: Candidates, thresholds: Array, size: int) -> Iterator[tuple[
 
 
 @jit
-def _in_one_call(
+def _among_words(
     index: Fields,
     forest: Fields,
     room: Fields,
@@ -112,7 +118,7 @@ def _in_one_call(
     distances: Array,
     positions: Array,
 ) -> None:
-    """The loop of `tsw_nearest` for a vocabulary in an inverted index, whose steps are the shortest."""
+    """The loop of `tsw_nearest` in one call, for a vocabulary in an inverted index."""
     thresholds, k = np.empty(len(distances)), distances.shape[1]
     for query in range(len(distances)):
         thresholds[query] = distances[query, 0]
@@ -123,6 +129,31 @@ def _in_one_call(
         found = forest_distances.distances(forest, room, rows, stored, asking, batch)
         _push(asking, batch, found, start, distances, positions, thresholds)
         size *= 4
+
+
+@jit
+def among_kept_rows(
+    stored: Fields,
+    buckets: Fields,
+    rows: Array,
+    queries: Array,
+    allowed: Array,
+    start: int,
+    distances: Array,
+    positions: Array,
+) -> None:
+    """The same for a dense back end that has kept the `rows`, whose two rounds are these."""
+    for query in range(len(queries)):
+        sketch, error = sketch_dense(buckets, queries[query : query + 1])
+        lower = codes.coarse_bounds(stored, sketch, error)
+        own, least, at = queries[query], distances[query], positions[query]
+        for most in (len(least), 0):
+            _, items, bounds, more = codes.refine(stored, lower, sketch, error, allowed, most, least)
+            for entry, item in enumerate(items):
+                if bounds[entry] <= least[0] * topk.SLACK:
+                    topk.push(least, at, dense_distance(own, rows[item]), start + item)
+            if not more:
+                break
 
 
 @jit
