@@ -22,6 +22,9 @@ SPARE_CANDIDATES = 10
 _FIRST_CHUNK, _CHUNK_POINTS = 128, 20_000
 """Items are bounded in chunks, under one threshold each. These grow as it levels off, to so many points."""
 
+_STRIDE = 8
+"""A sample has one item in so many."""
+
 _CALL = 512
 """A call of the solver takes about as long as solving so many costs, so smaller pairs go in batches."""
 
@@ -51,10 +54,21 @@ class Cascade:
         for segment in segments:
             allowed = segment.allowed.copy()
             allowed[_items_at(skipped, segment)] = False
-            if allowed.any():
+            if count := int(np.count_nonzero(allowed)):
                 items, bounds = self._scan(segment._replace(allowed=allowed))
-                ascending = bounds.argsort()
-                self._search(segment, items[ascending], bounds[ascending])
+                for part in self._parts(bounds, count):
+                    self._search(segment, items[part], bounds[part])
+
+    def _parts(self, bounds: Array, allowed: int) -> Sequence[Array]:
+        """The places of `bounds` in one or two parts, each least first.
+
+        If the scans ruled out none of the `allowed` items, the nearest may come last, as for a far query.
+        An even sample then goes first, to lower the threshold.
+        """
+        ascending = bounds.argsort()
+        if len(bounds) <= _FIRST_CHUNK or len(bounds) < allowed or self._threshold() == np.inf:
+            return (ascending,)
+        return ascending[::_STRIDE], np.delete(ascending, np.s_[::_STRIDE])
 
     def _threshold(self) -> float:
         return self._distances[0] * SLACK
