@@ -94,7 +94,7 @@ def newsgroups(_):
             name: f"{len(found & planted):,}" for name, (_, found) in results.items()
         },
     }
-    harness.print_table(f"{len(texts):,} posts, radius {RADIUS}, one thread unless stated", columns)
+    harness.print_table(f"Pairs within {RADIUS} among {len(texts):,} posts", columns)
 
 
 def large_index(size):
@@ -129,7 +129,7 @@ def time_pairs(path):
 def pairs(size):
     cells = in_new_process(time_pairs, in_new_process(large_index, size))
     columns = {name: {"`load` and `pairs`": cell} for name, cell in cells.items()}
-    harness.print_table(f"{size:,} short documents, radius {RADIUS}, two threads", columns)
+    harness.print_table(f"Pairs within {RADIUS} among {size:,} short documents, two threads", columns)
 
 
 def filters(size):
