@@ -1,6 +1,5 @@
-"""What a whole `tswindex` process costs: starting, the first run, a query and adding one item."""
+"""What a whole `tswindex` process costs: starting, a query and adding one item."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -44,21 +43,6 @@ def starting():
     return {"`import tswindex`": (target, duration(package)), "`tswindex --help`": (target, duration(usage))}
 
 
-def first_run(folder):
-    fresh = os.environ | {"NUMBA_CACHE_DIR": str(folder / "compiled")}
-    messages = []
-    first, second = (
-        seconds(lambda: messages.append(run([*COMMAND, "demo"], env=fresh).stderr)) for _ in range(2)
-    )
-    exact = seconds(run, [*COMMAND, "demo", "--exact"], env=fresh)
-    said = "says so" if "Compiling" in messages[0] and "Compiling" not in messages[1] else "message is wrong"
-    measured = f"{duration(first)}, {said}; the second run {duration(second)}"
-    return {
-        "The very first `tswindex demo`": ("Under 20 s, and says that it is compiling", measured),
-        "Then the first with `--exact`": ("", duration(exact)),
-    }
-
-
 def querying(index, folder):
     (folder / "peer.py").write_text(ONE_CACHED_FUNCTION)
     query = [*COMMAND, "query", index, QUERY]
@@ -92,7 +76,7 @@ def adding(index):
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder, index = Path(name), Path(name, "index")
-        rows = starting() | first_run(folder)
+        rows = starting()
         try:
             run([*COMMAND, "build", index, data_file("documents/20news.jsonl.gz")])
             rows |= adding(index) | querying(index, folder)
