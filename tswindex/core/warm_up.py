@@ -88,6 +88,7 @@ def _as_if_large(state: State) -> State:
 def _search(state: State, items: list[Any]) -> None:
     orders = [1.0, 2.0, np.inf] if isinstance(state.space, Diagrams) else [1.0, 2.0]
     requests = [Request(distance, 3) for distance in (TSW, *map(Wasserstein, orders))]
+    requests.append(Request(TSW, _MANY // 2))  # many candidates are re-ranked in batches
     if not is_exact(state.backend):  # with little effort, it does not scan even a small segment
         requests.append(Request(TSW, 1, effort=1e-6))
     for request in requests:
