@@ -19,7 +19,7 @@ from .distances import Distance, Search
 from .ingestion import Chunk, chunks, size_of, whole
 from .records import Id
 from .request import Request
-from .segment import LiveSegment
+from .segment import LiveSegment, metadata_at
 from .state import Layout, State
 from .where import check_where, matching
 
@@ -117,10 +117,6 @@ def describe(layout: Layout, positions: list[int]) -> tuple[list[Any], list[Any]
     if len(layout.segments) == 1:
         segment = layout.segments[0]
         return [*map(segment.ids.__getitem__, positions)], segment.metadata(positions)
-    segments, starts, ids, metadata = layout.segments, layout.starts, [], []
-    for position in positions:
-        number = bisect(starts, position) - 1
-        segment, item = segments[number], position - starts[number]
-        ids.append(segment.ids[item])
-        metadata += segment.metadata([item])
-    return ids, metadata
+    segments, starts = layout.segments, layout.starts
+    located = [(segments[n := bisect(starts, position) - 1], position - starts[n]) for position in positions]
+    return [segment.ids[item] for segment, item in located], metadata_at(located)

@@ -164,14 +164,7 @@ class Segment:
         return [texts[offsets[item] : offsets[item + 1]].tobytes() for item in items]
 
     def metadata(self, items: list[int]) -> list[Any]:
-        if self._metadata is None:
-            return [None] * len(items)
-        try:
-            return from_json(self.encoded_metadata(items))
-        except ValueError as error:
-            raise StorageError(
-                f"the saved index is damaged, in the metadata of a segment: {error}"
-            ) from error
+        return [None] * len(items) if self._metadata is None else _decoded(self.encoded_metadata(items))
 
     def column(self, name: str) -> Column:
         if (column := self.columns.get(name)) is None:
@@ -206,6 +199,20 @@ class Segment:
             and (offsets[:-1] <= offsets[1:]).all()
         ):
             raise ValueError(f"the offsets do not divide {total} entries among {self.count} items")
+
+
+def metadata_at(located: list[tuple[Segment, int]]) -> list[Any]:
+    """That of items in several segments, decoded in one go."""
+    if all(segment._metadata is None for segment, _ in located):
+        return [None] * len(located)
+    return _decoded([segment.encoded_metadata([item])[0] for segment, item in located])
+
+
+def _decoded(texts: list[bytes]) -> list[Any]:
+    try:
+        return from_json(texts)
+    except ValueError as error:
+        raise StorageError(f"the saved index is damaged, in the metadata of a segment: {error}") from error
 
 
 def _metadata_arrays(texts: list[bytes]) -> dict[str, Array]:
