@@ -94,7 +94,7 @@ def building():
     with tempfile.TemporaryDirectory() as folder:
         index.save(Path(folder) / "index")
         size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
-    size -= vectors.nbytes + space.save()[1]["source"][0].nbytes
+    size -= space.save()[1]["source"][0].nbytes
     memory -= (vectors if vectors.base is None else vectors.base).nbytes  # with any room reserved for more
     return {
         "Building 20 Newsgroups from raw text": (duration(taken), "10 s"),
