@@ -27,7 +27,8 @@ _ARCS = 8
 _DENSE = 1 << 14
 """The coarsest pair has at most so many costs, and is solved on its matrix."""
 
-_COARSE_TOLERANCE = 0.01
+_COARSE_TOLERANCE = 1e-6
+"""At order 1, potentials far from the optimum can give a plan near it, and then mislead the finer scale."""
 
 
 class _Solution(NamedTuple):
