@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import manhattan_distances
 
 from tswindex.backends.dense import DenseSearcher
 from tswindex.backends.faiss import HnswSearcher, IvfSearcher
-from tswindex.backends.flat import FlatSearcher
+from tswindex.backends.flat import FlatSearcher, library, serially
 from tswindex.backends.inverted import InvertedSearcher
 from tswindex.base.rows import SparseRows
 from tswindex.measures import offsets_of
@@ -45,6 +45,13 @@ def test_effort_buys_recall(kind):
     )
     assert 0.5 < low < usual <= high == 1
     assert usual >= 0.97
+
+
+def test_the_graph_is_the_one_that_faiss_builds_from_all_rows_at_once():
+    faiss, arrays = library(), built(HnswSearcher)
+    whole = faiss.IndexHNSWFlat(arrays["sketches"].shape[1], 16, faiss.METRIC_L1)
+    serially(whole.add, arrays["sketches"])
+    assert np.array_equal(arrays["links"], faiss.vector_to_array(whole.hnsw.neighbors))
 
 
 @pytest.mark.parametrize("kind", APPROXIMATE)
@@ -173,7 +180,7 @@ import os, signal, sys
 import numpy as np
 from searchers import search, walks
 from tswindex.backends.faiss import HnswSearcher, IvfSearcher
-from tswindex.backends.flat import FlatSearcher
+from tswindex.backends.flat import FlatSearcher, library, serially
 
 assert "faiss" not in sys.modules
 rows = walks(np.random.default_rng(0), 2000, 64)

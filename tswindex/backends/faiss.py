@@ -25,9 +25,6 @@ from .sketch import HUGE, Sketcher
 _LINKS = 16
 """HNSW's M: a row has so many links on each upper level, and twice as many on the lowest."""
 
-_ADDED = 4096
-"""Rows join a graph this many at a time, so that an abandoned build stops soon."""
-
 _SCANNED = 32
 """A flat scan reads about so many sketches in the time that an approximate search takes for a candidate."""
 
@@ -189,8 +186,7 @@ class HnswSearcher(_Approximate):
     def _learn(sketches: Array) -> dict[str, Array]:
         faiss = library()
         index = faiss.IndexHNSWFlat(sketches.shape[1], _LINKS, faiss.METRIC_L1)
-        for start in range(0, len(sketches), _ADDED):
-            in_this_thread(serially, index.add, sketches[start : start + _ADDED])
+        in_this_thread(serially, index.add, sketches)  # in batches, a graph would reach far fewer neighbours
         return {
             "levels": faiss.vector_to_array(index.hnsw.levels),
             "links": faiss.vector_to_array(index.hnsw.neighbors),
