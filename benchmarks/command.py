@@ -47,13 +47,11 @@ def querying(index, folder):
     (folder / "peer.py").write_text(ONE_CACHED_FUNCTION)
     query = [*COMMAND, "query", index, QUERY]
     peer, sliced, exact = quickest([sys.executable, folder / "peer.py"], query, [*query, "--exact"])
-    target = f"Within 2x of calling one cached numba function: {duration(peer)}"
+    target = f"Within 2x of calling one cached numba function; it is {sliced / peer:.2f}x"
     return {
-        "`tswindex query` on 20 Newsgroups, after those adds": (
-            target,
-            f"{duration(sliced)}, {sliced / peer:.2f}x",
-        ),
-        "The same with `--exact`": ("", f"{duration(exact)}, {exact / peer:.2f}x"),
+        "`tswindex query` on 20 Newsgroups, after those adds": (target, duration(sliced)),
+        "The same with `--exact`": ("", duration(exact)),
+        "For comparison, calling one cached numba function": ("", duration(peer)),
     }
 
 

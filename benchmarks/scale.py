@@ -172,7 +172,7 @@ def targets(name, size):
     figures, title = growth(name, size), f"{size:,} {TITLES[name].lower()}"
     if name == "short":
         for key, target in {"build": "120 s", "memory": "2,000 MB", "open": "2 s"}.items():
-            yield f"{title}: {ROWS[key][0].lower()}", ROWS[key][1](figures[key]), target
+            yield f"Target for {title}: {ROWS[key][0].lower()}", ROWS[key][1](figures[key]), target
     label, peer, key, target = PEERS[name]
     ours, theirs = figures[key], in_new_process(peer, size)
     both = f"{harness.duration(ours)} against {harness.duration(theirs)}"
@@ -196,7 +196,7 @@ def main():
                 columns["Measured"][label], columns["Target"][label] = cells
         except harness.Unavailable as missing:
             print(f"skipped: {missing}")
-    harness.print_table("One machine", columns)
+    harness.print_table("At scale: against the peers", columns)
 
 
 if __name__ == "__main__":

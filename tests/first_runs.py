@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 
 SPACES = ["documents", "diagrams", "clouds-2d", "clouds-384d", "histograms", "phylogeny"]
-QUESTION = "delete a folder and everything in it"
+QUESTION = "delete a directory and everything in it"
 
 
 def exact_answer(name):
