@@ -22,6 +22,8 @@ def default_chains(axes: int) -> Chains:
 
 def real_array(value: Any, position: int, name: str) -> Array:
     """`value`, the `name` of the item at `position`, as an array of real numbers."""
+    if type(value) is np.ndarray and value.dtype.kind == "f":
+        return value
     if type(value) is not np.ndarray and isinstance(value, np.ndarray) and np.ma.is_masked(value):
         raise ItemError(position, f"some of the {name} are masked; fill them in or leave them out")
     try:

@@ -40,7 +40,8 @@ class DiagramMetric(Metric):
         own, order = query.measure, query.order
         if order == np.inf:
             return self._bottleneck(own, stored, items, threshold)
-        distances = small_distances(diagrams_of(own), diagrams_of(stored), items, self.norm, order, threshold)
+        ours, theirs = (own.points, own.weights, own.offsets), (stored.points, stored.weights, stored.offsets)
+        distances = small_distances(ours, theirs, items, self.norm, order, threshold)
         for at in np.isnan(distances).nonzero()[0].tolist():
             distance = 0.0
             for layer, x, z, _ in _layers(own, stored.span(items[at], items[at] + 1)):

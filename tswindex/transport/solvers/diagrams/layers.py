@@ -13,6 +13,7 @@ import numpy as np
 from ....base.diagram_layout import BIRTH, DEATH, FIRST_INFINITE_BIRTH, FIRST_WHOLLY_INFINITE, KINDS, LAYER
 from ....base.jit import jit
 from ....base.rounding import FLOAT64, MAX_ROUNDS
+from ....base.rows import Fields
 from ....measures import Array
 from ...costs import CostScale, power, root
 from .assignment import initialise, match
@@ -33,10 +34,11 @@ LAYER_PAIR = np.dtype([(name, np.int64) for name in ("layer", "x_start", "x_stop
 
 @jit
 def small_distances(
-    query: DiagramBatch, stored: DiagramBatch, items: Array, norm: float, order: float, threshold: float
+    query_fields: Fields, stored_fields: Fields, items: Array, norm: float, order: float, threshold: float
 ) -> Array:
     """W_order to each item, or perhaps infinity if above `threshold`. NaN if a layer `is_large`."""
-    ours, distances = diagram_at(query, 0), np.empty(len(items))
+    ours, stored = diagram_at(DiagramBatch(*query_fields), 0), DiagramBatch(*stored_fields)
+    distances = np.empty(len(items))
     for at in range(len(items)):
         theirs, distance = diagram_at(stored, items[at]), 0.0
         for pair in layer_pairs(ours.points, theirs.points):
