@@ -23,11 +23,15 @@ SETS = {
 """The space, the stream of items, and how many items, TSW queries and exact queries there are."""
 
 
+def array_bytes(value):
+    return sum(map(array_bytes, value)) if isinstance(value, tuple) else getattr(value, "nbytes", 0)
+
+
 def held_bytes(shard):
     """Arrays, the summaries of exact search, and the tables of ids, beside what all shards repeat."""
     total = sys.getsizeof(shard) + shard.sequence.nbytes
     for segment in (live.segment for live in shard.state.segments):
-        total += sum(array.nbytes for array in segment.summary.values())
+        total += sum(map(array_bytes, segment.summary.values()))
         total += sum(map(sys.getsizeof, [segment.ids, segment.by_id, *segment.ids, *segment.by_id.values()]))
     return total
 
