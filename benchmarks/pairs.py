@@ -56,6 +56,7 @@ def clouds(rng):
         ours, peer = partial(tw.PointClouds().wasserstein, order=order), pot(order)
         for function in ours, peer:
             function(random_cloud(rng, 5, dimension), random_cloud(rng, 5, dimension))
+        ours(*(random_cloud(np.random.default_rng(seed), 1000, dimension) for seed in (1, 2)))  # compiles
         for size in CLOUD_SIZES:
             pairs = [[random_cloud(rng, size, dimension) for _ in "ab"] for _ in range(2_000 // size)]
             compare(
@@ -70,6 +71,7 @@ def diagrams(rng):
         ours, peers = partial(tw.Diagrams().wasserstein, order=order), diagram_peers(order)
         for function in ours, *peers.values():
             function(random_diagram(rng, 5), random_diagram(rng, 5))
+        ours(*(random_diagram(np.random.default_rng(seed), 1000) for seed in (1, 2)))  # compiles its solver
         for size in DIAGRAM_SIZES:
             pairs = [[random_diagram(rng, size) for _ in "ab"] for _ in range(max(1_000 // size, 1))]
             compare(columns, f"{size:,} points, order {order}", ours, peers, pairs, "5x")
