@@ -1,6 +1,5 @@
 """From a request and a user's questions to hits, by relaxed tree transport."""
 
-from bisect import bisect
 from collections.abc import Callable
 from itertools import chain
 from typing import Any, TypeVar
@@ -62,11 +61,7 @@ class Answerer:
 
     def matches(self, question: Question, statistics: Statistics, positions: list[int]) -> list[list[Match]]:
         """For the document at each position, without what smoothing adds."""
-        documents = []
-        for position in positions:
-            number = bisect(self.layout.starts, position) - 1
-            item = position - self.layout.starts[number]
-            documents.append(self.layout.segments[number].measures.span(item, item + 1))
+        documents = [segment.measures.span(item, item + 1) for segment, item in self.layout.locate(positions)]
         return _matches(question, statistics, documents, self.trees)
 
 

@@ -1,6 +1,5 @@
 """From a request and a user's items to hits."""
 
-from bisect import bisect
 from collections.abc import Iterator
 from itertools import chain, compress, pairwise
 from typing import Any
@@ -117,6 +116,5 @@ def describe(layout: Layout, positions: list[int]) -> tuple[list[Any], list[Any]
     if len(layout.segments) == 1:
         segment = layout.segments[0]
         return [*map(segment.ids.__getitem__, positions)], segment.metadata(positions)
-    segments, starts = layout.segments, layout.starts
-    located = [(segments[n := bisect(starts, position) - 1], position - starts[n]) for position in positions]
+    located = layout.locate(positions)
     return [segment.ids[item] for segment, item in located], metadata_at(located)

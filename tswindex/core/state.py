@@ -1,5 +1,6 @@
 """Everything that an index holds at one moment. A change makes a new state, so readers never wait."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -56,6 +57,11 @@ class Layout(NamedTuple):
     """The position of each segment's first item. Positions count deleted items too."""
     size: int
     """How many items are alive."""
+
+    def locate(self, positions: list[int]) -> list[tuple[Segment, int]]:
+        """The segment of the item at each position, and its number there."""
+        segments, starts = self.segments, self.starts
+        return [(segments[n := bisect(starts, position) - 1], position - starts[n]) for position in positions]
 
 
 @dataclass(frozen=True)
