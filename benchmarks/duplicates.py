@@ -7,12 +7,8 @@ large index is built once, and kept in the cache.
 """
 
 import argparse
-import multiprocessing
 import re
-import resource
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
 import numpy as np
@@ -21,6 +17,7 @@ from xxhash import xxh32_intdigest
 import tswindex as tw
 
 from . import corpora, harness, large_sets
+from .processes import in_new_process, peak_bytes
 
 RADIUS, PLANTED, CHANGED = 0.3, 1_000, 0.1
 THRESHOLDS = 0.8, 0.7
@@ -109,16 +106,10 @@ def large_index(size):
     return path
 
 
-def in_new_process(function, *arguments):
-    """So that its peak memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def time_pairs(path):
     start = time.perf_counter()
     count = len(tw.Index.load(path).pairs(RADIUS, threads=2))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     return {
         "Time": harness.duration(time.perf_counter() - start),
         "Memory": f"{peak / 1e9:.1f} GB",

@@ -9,14 +9,11 @@ items, and its memory the parents. Queries use one thread and k = 10, on the sav
 
 import argparse
 import json
-import multiprocessing
-import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -26,6 +23,7 @@ import numpy as np
 import tswindex as tw
 
 from . import corpora, harness, large_sets, peers
+from .processes import in_new_process, peak_bytes
 from .transport_peers import diagram_peers
 
 K, QUERIES, EXACT_QUERIES = 10, 100, 20
@@ -50,12 +48,6 @@ ITEMS = {
 TITLES = {"short": "Short documents", "long": "Long documents", "diagrams": "Diagrams"}
 
 
-def in_new_process(function, *args):
-    """Call `function` in a new process, whose peak memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
-
-
 def queries_of(name):
     return list(ITEMS[name](QUERIES, seed=1))
 
@@ -67,7 +59,7 @@ def build(name, size, path):
     index = tw.Index(space, spill=path)
     index.insert(items)
     index.save(path)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     files = sum(file.stat().st_size for file in path.rglob("*"))
     return {"build": time.perf_counter() - start, "memory": peak, "files": files}
 
