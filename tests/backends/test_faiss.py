@@ -180,7 +180,7 @@ import os, signal, sys
 import numpy as np
 from searchers import search, walks
 from tswindex.backends.faiss import HnswSearcher, IvfSearcher
-from tswindex.backends.flat import FlatSearcher, library, serially
+from tswindex.backends.flat import FlatSearcher
 
 assert "faiss" not in sys.modules
 rows = walks(np.random.default_rng(0), 2000, 64)
